@@ -1,0 +1,56 @@
+"""Train a self-organizing map on three clusters, and draw its U-matrix."""
+
+import argparse
+import pathlib
+import time
+
+import tensorflow as tf
+from matplotlib.figure import Figure
+from sklearn.datasets import make_blobs
+
+import tfsom
+
+
+def make_strategy(towers: int) -> tf.distribute.Strategy:
+    """Towers on the GPUs if there are any, else on logical CPU devices."""
+    if towers == 1:
+        return tf.distribute.get_strategy()
+    kind = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
+    if kind == "CPU":
+        logical = [tf.config.LogicalDeviceConfiguration()] * towers
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices(kind)[0], logical
+        )
+    return tf.distribute.MirroredStrategy(tf.config.list_logical_devices(kind)[:towers])
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--towers", type=int, default=1, help="devices to train on")
+parser.add_argument("--output", type=pathlib.Path, default="output", help="folder for the results")
+arguments = parser.parse_args()
+if arguments.towers < 1:
+    parser.error("--towers must be 1 or more")
+strategy = make_strategy(arguments.towers)
+
+# Three clusters in three dimensions, as a pipeline. It needs no shuffling and no repeating.
+rows, _ = make_blobs(n_samples=6000, n_features=3, centers=3, random_state=42)
+dataset = tf.data.Dataset.from_tensor_slices(rows.astype("float32")).batch(128)
+
+# A map trains on the strategy that it was made under.
+with strategy.scope():
+    som = tfsom.SelfOrganizingMap(20, 20, seed=0)
+logs = arguments.output / "logs"
+som.fit(dataset, callbacks=[tfsom.TensorBoard(logs / time.strftime("%Y%m%d-%H%M%S"))])
+
+# In the U-matrix, each cluster is a light basin between dark ridges.
+figure = Figure(figsize=(5.4, 4.5), layout="constrained")
+tfsom.plots.u_matrix(som, ax=figure.subplots())
+figure.savefig(arguments.output / "u_matrix.png")
+som.save(arguments.output / "som.keras")
+
+print(f"Towers:             {strategy.num_replicas_in_sync}")
+print(f"Quantization error: {som.quantization_error(dataset):.3f}")
+print(f"Topographic error:  {som.topographic_error(dataset):.3f}")
+print(f"U-matrix:           {arguments.output / 'u_matrix.png'}")
+print(f"Saved map:          {arguments.output / 'som.keras'}")
+print(f"Summaries:          tensorboard --logdir {logs}")

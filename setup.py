@@ -1,0 +1,21 @@
+"""Packaging. The dependencies are in requirements.txt."""
+
+import pathlib
+
+from setuptools import find_packages, setup
+
+here = pathlib.Path(__file__).parent
+
+setup(
+    name="tfsom",
+    version="0.1.0",
+    description="Self-organizing maps on TensorFlow and Keras",
+    long_description=(here / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["tfsom", "tfsom.*"]),
+    package_data={"tfsom": ["py.typed"]},
+    install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
+    extras_require={"dev": ["hypothesis", "mypy", "pandas", "pytest", "ruff"]},
+)

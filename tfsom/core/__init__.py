@@ -1,0 +1,1 @@
+"""What all models share: inputs, sums over replicas, the training loop, the search and saving."""

@@ -1,0 +1,49 @@
+"""Errors, and checks of options that name the argument, what is accepted and what arrived."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+
+class DataError(ValueError):
+    """The data cannot be used."""
+
+
+class NotFittedError(ValueError):
+    """The model has not been fitted."""
+
+
+def choice(name: str, value: Any, accepted: Collection[Any]) -> Any:
+    """`value`, if it is one of `accepted`."""
+    if not isinstance(value, str | int | None) or value not in accepted:
+        options = ", ".join(map(repr, accepted))
+        raise ValueError(f"`{name}` must be one of {options}. Received: {value!r}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    """`value`, if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"`{name}` must be True or False. Received: {value!r}")
+    return bool(value)
+
+
+def integer(name: str, value: Any, minimum: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise ValueError(f"`{name}` must be an integer of at least {minimum}. Received: {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, interval: str) -> float:
+    """`value` as a float, if it lies in an interval written as "(0, 1]" or "[0, inf)"."""
+    low, high = map(float, interval[1:-1].split(","))
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    point = float(value) if real else math.nan
+    on_closed_end = (point == low and interval[0] == "[") or (point == high and interval[-1] == "]")
+    if not (low < point < high or on_closed_end):
+        raise ValueError(f"`{name}` must be a number in {interval}. Received: {value!r}")
+    return point

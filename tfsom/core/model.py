@@ -1,0 +1,240 @@
+"""What every tfsom model shares: fitting, evaluating, saving and exporting."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import checks, inputs, saving, training
+from tfsom.core.features import Features, as_tensor_matrix
+from tfsom.core.rows import Rows
+
+
+class Model(keras.Model):
+    """A Keras model that learns by sums over rows, and needs no `compile`.
+
+    A subclass supplies its maths: `_add_weights`, `_trainer`, `_measure` and `_outputs`.
+    """
+
+    default_epochs: ClassVar[int]
+    labelled: ClassVar[bool] = False
+
+    def __init__(self, options: Any, *, seed: int | None, name: str | None, **unknown: Any) -> None:
+        """`options` is a frozen dataclass of the subclass's constructor arguments."""
+        if unknown:
+            valid = [field.name for field in dataclasses.fields(options)] + ["seed", "name"]
+            raise TypeError(
+                f"{type(self).__name__} has no option {', '.join(map(repr, unknown))}. "
+                f"Its options are: {', '.join(valid)}."
+            )
+        # Without `autocast=False`, Keras would round float64 input to float32 before `call`.
+        super().__init__(name=name, autocast=False)
+        self.options = options
+        self.seed = None if seed is None else checks.integer("seed", seed, minimum=0)
+        self.optimizer = None  # Keras' callbacks read it.
+        self._features: Features | None = None
+        self._fitted = False
+
+    def _add_weights(self, width: int) -> None:
+        """Create the weights for rows of `width` features."""
+        raise NotImplementedError
+
+    def _trainer(self, rows: Rows, epochs: int, rng: np.random.Generator) -> training.Trainer:
+        """Prepare a fit, without changing the model."""
+        raise NotImplementedError
+
+    def _measure(self, rows: Rows) -> training.Logs:
+        """`loss` and the model's other measures, over all rows."""
+        raise NotImplementedError
+
+    def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The named outputs for x (rows, features), in TensorFlow ops."""
+        raise NotImplementedError
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The names of the columns that the model was fitted on, if they had any."""
+        return self._fitted_features().names
+
+    def fit(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        batch_size: int | None = None,
+        sample_weight: Any = None,
+        validation_data: Any = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: int | str = "auto",
+    ) -> keras.callbacks.History:
+        """Train afresh. Bad data raises `DataError` and leaves the model as it was.
+
+        Args:
+            x: an array, list, DataFrame, dict of columns or memmap of shape (rows, features), or
+                a `tf.data.Dataset` of `x`, `(x, y)` or `(x, y, weight)`, batched or not.
+            y: a target for each row; ignored by models that need none.
+            epochs: how many; 0 gives the starting weights.
+            steps_per_epoch: batches of a dataset in an epoch. An endless dataset needs it.
+            batch_size: rows summed at a time. It changes memory use, and not the result.
+            sample_weight: a weight of 0 or more for each row.
+            validation_data: `x`, `(x, y)`, `(x, y, weight)` or a dataset, measured in full after
+                each epoch and logged with the prefix `val_`.
+            callbacks: Keras callbacks.
+            verbose: 0 for silence, 1 for a progress bar, 2 for a line each epoch.
+        """
+        epochs = self.default_epochs if epochs is None else checks.integer("epochs", epochs, 0)
+        checks.choice("verbose", verbose, ("auto", 0, 1, 2))
+        rows = inputs.read(
+            x,
+            y,
+            sample_weight,
+            expected=self._features,
+            labelled=self.labelled,
+            batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
+            epochs=epochs,
+        )
+        validation = self._validation_rows(validation_data, rows.features)
+        trainer = self._trainer(rows, epochs, np.random.default_rng(self.seed))
+
+        earlier = self.get_weights() if self._fitted else None
+        self._build_for(rows.features)
+        try:
+            trainer.start()
+            self._fitted = True
+            return training.run(
+                self,
+                trainer,
+                epochs=epochs,
+                validate=None if validation is None else lambda: self._measure(validation),
+                callbacks=callbacks,
+                verbose=1 if verbose == "auto" else int(verbose),
+            )
+        # A dataset that read well once can still fail in a later pass.
+        except checks.DataError:
+            self._fitted = False
+            if earlier is not None:
+                self.set_weights(earlier)
+            raise
+
+    def evaluate(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        batch_size: int | None = None,
+        return_dict: bool = False,
+        verbose: int | str = 0,
+    ) -> list[float] | training.Logs:
+        """`loss` and the model's other measures over all rows: a list, as in Keras, or a dict."""
+        logs = self._measure(self._read(x, y, sample_weight, batch_size, self.labelled))
+        if verbose:
+            print(" - ".join(f"{name}: {value:.4g}" for name, value in logs.items()))
+        return logs if return_dict else list(logs.values())
+
+    def _validation_rows(self, data: Any, features: Features) -> Rows | None:
+        if data is None:
+            return None
+        parts = keras.utils.unpack_x_y_sample_weight(data) if isinstance(data, tuple) else (data,)
+        try:
+            rows = inputs.read(*parts, expected=features, labelled=self.labelled)
+            for _ in rows.pieces():
+                pass
+        except checks.DataError as error:
+            raise checks.DataError(f"In `validation_data`: {error}") from error
+        return rows
+
+    def _read(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        batch_size: int | None = None,
+        labelled: bool = False,
+    ) -> Rows:
+        """Rows for the fitted model."""
+        if isinstance(x, Rows):
+            return x
+        expected = self._fitted_features()
+        return inputs.read(
+            x, y, sample_weight, expected=expected, labelled=labelled, batch_size=batch_size
+        )
+
+    def _fitted_features(self) -> Features:
+        if not self._fitted or self._features is None:
+            raise checks.NotFittedError(f"This {type(self).__name__} is not fitted. Call `fit`.")
+        return self._features
+
+    def _build_for(self, features: Features) -> None:
+        if not self.built:
+            self.build((None, features.width))
+        self._features = features
+
+    def build(self, input_shape: Sequence[int | None]) -> None:
+        """Create empty weights for rows of shape (None, features), for `load_weights` to fill."""
+        self._features = Features(checks.integer("features", input_shape[-1]))
+        with self.distribute_strategy.scope():
+            self._add_weights(self._features.width)
+
+    def __call__(self, x: Any, **keywords: Any) -> Any:
+        # Keras would otherwise build the model here, and answer from empty weights.
+        self._fitted_features()
+        return super().__call__(np.asarray(x) if isinstance(x, list) else x, **keywords)
+
+    def call(self, x: Any) -> dict[str, tf.Tensor]:
+        """The graph interface: named outputs for a batch, or for a dict of its columns."""
+        return self._outputs(as_tensor_matrix(x, self._features)[0])
+
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        super().set_weights(weights)
+        self._fitted = self.built
+
+    def load_weights(self, filepath: saving.Path, **keywords: Any) -> None:
+        super().load_weights(filepath, **keywords)
+        self._fitted = self.built
+
+    def save(self, filepath: saving.Path, overwrite: bool = True) -> None:
+        """Write a `.keras` file for `tfsom.load`. A failed save leaves an earlier file whole."""
+        self._fitted_features()
+        if not os.fspath(filepath).endswith(".keras"):
+            raise ValueError(f"The file name must end in .keras. Received: {filepath}")
+        if not overwrite and os.path.exists(filepath):
+            raise FileExistsError(f"{filepath} exists, and `overwrite` is False.")
+        with saving.replacing(filepath) as draft:
+            super().save(draft)
+
+    def export(self, filepath: saving.Path, *, input_signature: Any = None, **keywords: Any) -> Any:
+        """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""
+        signature = input_signature or [tf.TensorSpec([None, self._fitted_features().width])]
+        return super().export(os.fspath(filepath), input_signature=signature, **keywords)
+
+    def get_config(self) -> dict[str, Any]:
+        options = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in vars(self.options).items()
+        }
+        shared = {"seed": self.seed, "name": self.name, "format_version": saving.FORMAT_VERSION}
+        return options | shared
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**saving.check_version(config))
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        if self._features is None:
+            return None
+        names = self._features.names
+        return {"width": self._features.width, "names": list(names) if names else None}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        names = config["names"]
+        self._build_for(Features(config["width"], tuple(names) if names else None))
+        # Keras calls a model that is part of another before it loads the weights.
+        self._fitted = True

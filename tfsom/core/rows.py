@@ -1,0 +1,120 @@
+"""Rows of data, read in large batches whether they come from arrays or from `tf.data`."""
+
+import abc
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfsom.core import features as columns
+from tfsom.core.checks import DataError
+from tfsom.core.features import Features
+
+# A batch is as large as memory comfortably allows: the search prunes better with more rows.
+BATCH_VALUES = 2**24
+MAX_BATCH_ROWS = 2**20
+MIN_BATCH_ROWS = 2**13
+
+
+class Batch(NamedTuple):
+    """Rows in memory, as NumPy arrays or as tensors."""
+
+    x: Any  # (rows, features)
+    y: Any = None  # (rows, ...)
+    weight: Any = None  # (rows,) float64; None where all are 1
+
+    def take(self, index: slice | np.ndarray) -> "Batch":
+        """The rows of a slice or of an array of row numbers."""
+
+        def pick(part: np.ndarray) -> np.ndarray:
+            return part[index] if isinstance(index, slice) else part.take(index, axis=0)
+
+        return Batch(*(None if part is None else pick(part) for part in self))
+
+
+def concatenate(batches: list[Batch]) -> Batch:
+    """One batch with the rows of all."""
+    parts = zip(*batches, strict=True)
+    return Batch(*(None if part[0] is None else np.concatenate(part) for part in parts))
+
+
+class Rows(abc.ABC):
+    """A source of checked rows that can be read again and again."""
+
+    def __init__(self, features: Features, batch_size: int | None) -> None:
+        self.features = features
+        most = int(np.clip(BATCH_VALUES // features.width, 1, MAX_BATCH_ROWS))
+        # Sums do not depend on the batch size, so small batches would only cost time.
+        self.batch_size = min(most, max(batch_size or most, MIN_BATCH_ROWS))
+
+    @abc.abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """Every row once, in order, with `x` as float32 or float64."""
+
+    @abc.abstractmethod
+    def pieces(self) -> Iterator[Batch]:
+        """Every row once, in order, in the small parts that are cheapest to hand over."""
+
+    def epoch(self) -> Iterator[Batch]:
+        """The rows of the next epoch."""
+        return self.batches()
+
+    def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        rows, weighs_something = 0, False
+        for batch in batches:
+            columns.check_values(batch.x, self.features, rows)
+            if batch.weight is not None:
+                bad = np.flatnonzero(~(np.isfinite(batch.weight) & (batch.weight >= 0)))
+                if len(bad):
+                    raise DataError(
+                        "Sample weights must be finite and not negative, but row "
+                        f"{rows + bad[0]} has {batch.weight[bad[0]]}."
+                    )
+            rows += len(batch.x)
+            weighs_something |= batch.weight is None or bool(batch.weight.any())
+            yield batch
+        if not weighs_something:
+            raise DataError("All sample weights are zero." if rows else "The data has no rows.")
+
+
+class ArrayRows(Rows):
+    """Rows with random access, in memory or in a memmap."""
+
+    def __init__(self, data: Batch, features: Features, batch_size: int | None = None) -> None:
+        super().__init__(features, batch_size)
+        self.data = data
+
+    @classmethod
+    def read(
+        cls, x: Any, y: Any, weight: Any, expected: Features | None, batch_size: int | None
+    ) -> "ArrayRows":
+        """Convert and check what a user passed."""
+        x, features = columns.as_matrix(x, expected)
+        if weight is not None:
+            weight = columns.as_numbers(weight, "`sample_weight`").astype(np.float64, copy=False)
+            if weight.shape != (len(x),):
+                raise DataError(f"`sample_weight` has shape {weight.shape} for {len(x)} rows.")
+        if y is not None and np.shape(y := np.asarray(y))[:1] != (len(x),):
+            raise DataError(f"`y` has shape {y.shape} for {len(x)} rows.")
+        rows = cls(Batch(x, y, weight), features, batch_size)
+        for _ in rows._checked(rows.pieces()):
+            pass
+        return rows
+
+    def __len__(self) -> int:
+        return len(self.data.x)
+
+    def replace(self, data: Batch) -> "ArrayRows":
+        """Other rows with the same features."""
+        return ArrayRows(data, self.features, self.batch_size)
+
+    def batches(self) -> Iterator[Batch]:
+        dtype = columns.float_type(self.data.x.dtype)
+        for batch in self._slices(self.batch_size):
+            yield batch._replace(x=batch.x.astype(dtype, copy=False))
+
+    def pieces(self) -> Iterator[Batch]:
+        return self._slices(2**18 // self.features.width + 1)
+
+    def _slices(self, size: int) -> Iterator[Batch]:
+        return (self.data.take(slice(start, start + size)) for start in range(0, len(self), size))

@@ -1,0 +1,61 @@
+"""A map's response to rows, as a function and as a Keras layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfsom.core import checks, distances, graphs, saving
+
+
+@graphs.traced
+def activity(x: tf.Tensor, codebook: tf.Tensor, sensitivity: tf.Tensor, softmax: bool) -> tf.Tensor:
+    """exp(sensitivity · |x_i − w_j|²), or the softmax of that exponent over units j.
+
+    Shapes: x (rows, features) and codebook (units, features) give (rows, units) float32.
+    """
+    exponent = tf.cast(sensitivity * distances.all_pairs(x, codebook), tf.float32)
+    return tf.nn.softmax(exponent) if softmax else tf.exp(exponent)
+
+
+@keras.saving.register_keras_serializable(saving.PACKAGE)
+class Activity(keras.layers.Layer):
+    """The activity of a map's units, (..., features) → (..., units), for any Keras model.
+
+    `SelfOrganizingMap.activity_layer` makes one with the map's weights, frozen. Gradients flow
+    through it to the layers before, and to its codebook if it is made trainable.
+    """
+
+    def __init__(self, units: int, *, softmax: bool = False, **keywords: Any) -> None:
+        super().__init__(autocast=False, **keywords)
+        self.units = checks.integer("units", units)
+        self.softmax = checks.flag("softmax", softmax)
+
+    def build(self, input_shape: Sequence[int]) -> None:
+        features = input_shape[-1]
+        self.codebook = self.add_weight(
+            shape=(self.units, features), dtype="float64", autocast=False, name="codebook"
+        )
+        self.sensitivity = self.add_weight(
+            shape=(),
+            initializer=keras.initializers.Constant(-1),
+            dtype="float64",
+            autocast=False,
+            trainable=False,
+            name="sensitivity",
+        )
+        self.input_spec = keras.InputSpec(min_ndim=1, axes={-1: features})
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        rows = tf.reshape(x, [-1, self.codebook.shape[1]])
+        response = activity(rows, self.codebook.value, self.sensitivity.value, self.softmax)
+        response = tf.reshape(response, tf.concat([tf.shape(x)[:-1], [self.units]], axis=0))
+        response = tf.ensure_shape(response, self.compute_output_shape(x.shape))
+        return tf.cast(response, self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
+        return (*input_shape[:-1], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units, "softmax": self.softmax}
