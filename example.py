@@ -33,7 +33,7 @@ if arguments.towers < 1:
 strategy = make_strategy(arguments.towers)
 
 # Three clusters in three dimensions, as a pipeline. It needs no shuffling and no repeating.
-rows, _ = make_blobs(n_samples=6000, n_features=3, centers=3, random_state=42)
+rows, _ = make_blobs(n_samples=6000, centers=[[9, 0, 0], [0, 9, 0], [0, 0, 9]], random_state=0)
 dataset = tf.data.Dataset.from_tensor_slices(rows.astype("float32")).batch(128)
 
 # A map trains on the strategy that it was made under.

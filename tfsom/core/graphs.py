@@ -62,9 +62,8 @@ def _map(function: Callable[[Any], Any], values: Any) -> Any:
 
 
 def as_tensor(value: Any) -> Any:
-    """NumPy values and variables as tensors; anything else as it is."""
-    convertible = isinstance(value, np.ndarray | np.generic | tf.Variable)
-    return tf.convert_to_tensor(value) if convertible else value
+    """A NumPy value as a tensor; anything else as it is."""
+    return tf.constant(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
 @functools.cache
@@ -82,6 +81,13 @@ def block_rows(row_size: tf.Tensor) -> tf.Tensor:
     """How many rows of `row_size` values make a block: cache-sized on a CPU, large on a GPU."""
     # A multiple of 16 keeps slices aligned, so that they are views and not copies.
     return ((2**25 if has_gpu() else 2**20) // row_size // 16 + 1) * 16
+
+
+def block(x: tf.Tensor, start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
+    """x[start:stop] of a matrix, as a view. TensorFlow's own slice copies narrow rows one by one."""
+    width = tf.shape(x, tf.int64)[1]
+    first, last = (tf.cast(row, tf.int64) * width for row in (start, stop))
+    return tf.reshape(tf.reshape(x, [-1])[first:last], [-1, width])
 
 
 def map_blocks(

@@ -64,7 +64,7 @@ def _around(x: tf.Tensor, prototypes: tf.Tensor, count: tf.Tensor) -> Groups:
     score = distances.Scorer(distances.centred(anchors, origin, tf.float32))
 
     def group(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        block = distances.centred(x[start:stop], origin, tf.float32)
+        block = distances.centred(graphs.block(x, start, stop), origin, tf.float32)
         anchor, lowest = row_minima(score(block))
         squared = lowest + distances.squared_norms(block)
         outside = [tf.cast(squared > tf.gather(edge, anchor), tf.int32) for edge in edges]

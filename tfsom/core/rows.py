@@ -10,8 +10,8 @@ from tfsom.core import features as columns
 from tfsom.core.checks import DataError
 from tfsom.core.features import Features
 
-# A batch is as large as memory comfortably allows: the search prunes better with more rows.
-BATCH_VALUES = 2**24
+# The search prunes better with more rows, but past 32 MB each batch needs fresh memory pages.
+BATCH_VALUES = 7_000_000
 MAX_BATCH_ROWS = 2**20
 MIN_BATCH_ROWS = 2**13
 

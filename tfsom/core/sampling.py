@@ -1,8 +1,10 @@
 """Random samples of rows: a bounded one from a stream, and fresh ones for each epoch."""
 
+from typing import Any
+
 import numpy as np
 
-from tfsom.core.rows import ArrayRows, Batch, Rows, concatenate
+from tfsom.core.rows import ArrayRows, Batch, Rows
 
 # What a fit keeps of a stream or a memmap: 256 MB of float32, and no more rows than help.
 HELD_VALUES = 2**26
@@ -18,20 +20,18 @@ def hold(rows: Rows, at_least: int, rng: np.random.Generator) -> tuple[ArrayRows
     limit = max(min(HELD_VALUES // rows.features.width, HELD_ROWS), at_least)
     if isinstance(rows, ArrayRows) and (len(rows) <= limit or not _on_disk(rows.data.x)):
         return rows, True
-    kept: list[tuple[Batch, np.ndarray]] = []
+    store: list[Any] = []  # The fields of a batch, and then the priorities.
     cutoff, count = 0.0, 0
     for piece in rows.pieces():
         priority = (1 if piece.weight is None else piece.weight) / (1 - rng.random(len(piece.x)))
-        kept.append(_above(piece, priority, cutoff))
-        count += len(kept[-1][1])
+        store = store or [_room(limit + len(priority), part) for part in (*piece, priority)]
+        count += _copy_where(priority > cutoff, [*piece, priority], store, count)
         if count > limit:
+            priority = store[-1][:count]
             # Making room for a quarter more keeps the total work linear.
-            count = limit * 4 // 5
-            cutoff = np.partition(np.concatenate([p for _, p in kept]), -count - 1)[-count - 1]
-            for index, (batch, priority) in enumerate(kept):
-                kept[index] = _above(batch, priority, cutoff)
-            kept = [entry for entry in kept if len(entry[1])]
-    data = concatenate([batch for batch, _ in kept])
+            cutoff = float(np.quantile(priority, 1 - 0.8 * limit / count))
+            count = _copy_where(priority > cutoff, store, store, 0)
+    data = Batch(*store[:-1]).take(slice(count))
     if data.weight is not None:
         data = data._replace(weight=np.maximum(data.weight, cutoff))
     return ArrayRows(data, rows.features, rows.batch_size), not cutoff
@@ -42,13 +42,19 @@ def _on_disk(x: np.ndarray | None) -> bool:
     return isinstance(x, np.memmap) or (isinstance(x, np.ndarray) and _on_disk(x.base))
 
 
-def _above(batch: Batch, priority: np.ndarray, cutoff: float) -> tuple[Batch, np.ndarray]:
-    chosen = np.flatnonzero(priority > cutoff)
-    return (
-        (batch, priority)
-        if len(chosen) == len(priority)
-        else (batch.take(chosen), priority[chosen])
-    )
+def _room(rows: int, like: np.ndarray | None) -> np.ndarray | None:
+    # Pages that are never written take no memory.
+    return None if like is None else np.empty((rows, *like.shape[1:]), like.dtype)
+
+
+def _copy_where(chosen: np.ndarray, sources: list[Any], targets: list[Any], start: int) -> int:
+    """Copy the chosen rows of each source into its target, from `start` on. Returns how many."""
+    count = int(chosen.sum())
+    for source, target in zip(sources, targets, strict=True):
+        if source is not None:
+            rows = source[: len(chosen)]
+            target[start : start + count] = rows if count == len(chosen) else rows[chosen]
+    return count
 
 
 class Deck:
@@ -66,7 +72,7 @@ class Deck:
         self._cards = np.arange(len(rows))
         if weight is not None:
             edges = np.cumsum(weight / weight.max())
-            marks = (self._cards + rng.random()) * (edges[-1] / len(rows))
+            marks = (self._cards + rng.random(len(rows))) * (edges[-1] / len(rows))
             self._cards = np.minimum(np.searchsorted(edges, marks), len(rows) - 1)
         rng.shuffle(self._cards)
 

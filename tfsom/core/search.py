@@ -50,7 +50,7 @@ def roughly_nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.T
     fits = tf.reduce_all(score.norms < LARGEST_SQUARE)
 
     def search_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        rows = distances.centred(x[start:stop], origin, tf.float32)
+        rows = distances.centred(graphs.block(x, start, stop), origin, tf.float32)
         scores, norms = score(rows), distances.squared_norms(rows)
         first, lowest = pruning.row_minima(scores)
         resolved = fits & (lowest + norms > 4e-6 * norms + 1 / LARGEST_SQUARE)
@@ -94,13 +94,16 @@ def _search_groups(
 
         rows = local(x, groups.order[end - size : end])
         closest = local(prototypes, tf.math.top_k(-bounds, count).indices)
-        widest = tf.reduce_max(_reach(rows, distances.squared_norms(closest), count))
+        reach = _reach(rows, distances.squared_norms(closest), count)
+        widest = tf.reduce_max(tf.where(tf.math.is_nan(reach), np.inf, reach))
         candidates = _indices(~(bounds > widest))
         score = distances.Scorer(local(prototypes, candidates))
         tolerance = _tolerance(_reach(rows, score.norms, count), features)
 
         def search_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-            return _clear_winners(score(rows[start:stop]), tolerance[start:stop], count)
+            return _clear_winners(
+                score(graphs.block(rows, start, stop)), tolerance[start:stop], count
+            )
 
         found = graphs.map_blocks(
             search_block, size, graphs.block_rows(tf.size(candidates)), tf.int32
@@ -123,7 +126,7 @@ def _reach(rows: tf.Tensor, norms: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     """
     closest = tf.sqrt(-tf.reduce_min(tf.math.top_k(-norms, count).values))
     floor = np.finfo(rows.dtype.as_numpy_dtype).tiny ** 0.5 * 1e4
-    return 2.002 * tf.sqrt(distances.squared_norms(rows)) + (1.001 * closest + floor)
+    return 2.002 * tf.math.reduce_euclidean_norm(rows, axis=1) + (1.001 * closest + floor)
 
 
 def _tolerance(reach: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
@@ -160,7 +163,7 @@ def _search_in_float64(x: tf.Tensor, prototypes: tf.Tensor, count: tf.Tensor) ->
     score = distances.Scorer(distances.centred(prototypes, origin, tf.float64))
 
     def settle_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        block = tf.cast(x[start:stop], tf.float64)
+        block = tf.cast(graphs.block(x, start, stop), tf.float64)
         rows = distances.centred(block, origin, tf.float64)
         scores = score(rows)
         last = -tf.reduce_min(tf.math.top_k(-scores, count).values, axis=1)

@@ -49,7 +49,8 @@ class Activity(keras.layers.Layer):
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         rows = tf.reshape(x, [-1, self.codebook.shape[1]])
-        response = activity(rows, self.codebook.value, self.sensitivity.value, self.softmax)
+        weights = map(tf.convert_to_tensor, (self.codebook, self.sensitivity))
+        response = activity(rows, *weights, self.softmax)
         response = tf.reshape(response, tf.concat([tf.shape(x)[:-1], [self.units]], axis=0))
         response = tf.ensure_shape(response, self.compute_output_shape(x.shape))
         return tf.cast(response, self.compute_dtype)

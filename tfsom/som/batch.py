@@ -24,12 +24,12 @@ def sums_by_unit(batch: Batch, bmus: tf.Tensor, searched: tf.Tensor) -> tuple[tf
     units, features, bmus = tf.shape(searched)[0], tf.shape(x)[1], tf.reshape(bmus, [-1])
 
     def add(total: tf.Tensor, start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        block = tf.cast(x[start:stop], tf.float64)
+        block = tf.cast(graphs.block(x, start, stop), tf.float64)
         if weight is not None:
             block *= weight[start:stop, None]
         return total + tf.math.unsorted_segment_sum(block, bmus[start:stop], units)
 
-    size = tf.maximum(graphs.block_rows(features), 4 * units)
+    size = tf.maximum(graphs.block_rows(features), units // 16 * 16)
     values = graphs.fold_blocks(add, tf.zeros([units, features], tf.float64), tf.size(bmus), size)
     counted = tf.ones_like(bmus, tf.float64) if weight is None else weight
     return values, tf.math.unsorted_segment_sum(counted, bmus, units)

@@ -112,7 +112,7 @@ class SelfOrganizingMap(Model):
 
         With `softmax_activity`, the softmax of that exponent over the units.
         """
-        weights = self._codebook(), self.sensitivity.value
+        weights = self._codebook(), np.float64(self.output_sensitivity)
         size = 2**20 // self.grid.units + 16
         return np.concatenate(
             [

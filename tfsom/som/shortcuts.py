@@ -11,15 +11,15 @@ from tfsom.som.subspace import Projection
 ROWS_PER_NEIGHBORHOOD = 50
 # The epochs that settle the map decide its last digits, and so take more.
 SETTLING_FACTOR = 3
-# With fewer rows an epoch, rare clusters are lost.
-MIN_ROWS = 2000
+# With fewer rows an epoch, rare clusters are lost. Narrow rows are cheap, and get the higher floor.
+MIN_ROWS_WIDE, MIN_ROWS_NARROW = 2000, 10_000
 MIN_SHARE = 1 / 50
 # From here on, pruning saves more than the exact search costs over the rough one.
 PRUNED_UNITS = 4000
 PRUNED_ROWS = 16_000
 
 
-def sample_sizes(widths: np.ndarray, units: int, rows: int) -> np.ndarray:
+def sample_sizes(widths: np.ndarray, units: int, rows: int, features: int) -> np.ndarray:
     """How many rows each epoch takes, given the Gaussian width of each.
 
     A unit averages the rows of about 4π width² units, so 50 · units / (4π width²) rows give its
@@ -30,13 +30,13 @@ def sample_sizes(widths: np.ndarray, units: int, rows: int) -> np.ndarray:
     needed = ROWS_PER_NEIGHBORHOOD * units / np.maximum(4 * np.pi * widths**2, 1)
     needed[settling] *= SETTLING_FACTOR
     share = rows / max(settling.sum(), 1)
-    least = max(MIN_ROWS, MIN_SHARE * rows)
+    least = max(np.clip(500_000 / features, MIN_ROWS_WIDE, MIN_ROWS_NARROW), MIN_SHARE * rows)
     return np.ceil(np.maximum(np.minimum(needed, share), least)).astype(int)
 
 
 def probe_size(units: int, features: int) -> int:
     """How many rows measure the errors after each epoch: few enough to cost little."""
-    return int(np.clip(2**22 // (units * (features + 24)), 200, 2000))
+    return int(np.clip(2**21 // (units * (features + 24)), 256, 2000))
 
 
 def stride(width: float) -> int:
@@ -62,8 +62,12 @@ def _rough_sums(
 
 @graphs.traced
 def match(
-    x: tf.Tensor, codebook: tf.Tensor, projection: Projection | None, searched: tf.Tensor
+    x: tf.Tensor,
+    codebook: tf.Tensor,
+    count: int,
+    projection: Projection | None,
+    searched: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `quality.match` with two units, by the rough search. The distance is the true one."""
-    units = search.roughly_nearest(projection(x) if projection else x, searched, 2)
+    """As `quality.match` by the rough search. The distance is the true one."""
+    units = search.roughly_nearest(projection(x) if projection else x, searched, count)
     return units, distances.to_units(x, codebook, units)

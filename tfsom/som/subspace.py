@@ -11,10 +11,10 @@ from tfsom.som.grid import Grid
 
 SAMPLE_ROWS = 2000
 RANKS = (16, 24, 32, 48, 64, 96, 128)
-# A subspace must keep this share of the squared gap between neighboring units: of every gap,
-# which protects small clusters, and of the mean gap.
-KEPT_OF_EVERY_GAP = 0.5
-KEPT_OF_MEAN_GAP = 0.9
+# The share of the squared gaps between neighboring units that a subspace must keep, on average
+# and at worst. Nor may any gap lose more than a whole mean gap, which protects far clusters.
+KEPT_ON_AVERAGE = 0.9
+KEPT_AT_WORST = 0.4
 
 
 class Components(NamedTuple):
@@ -66,7 +66,7 @@ class Subspace:
         self._ranks = np.array(RANKS, np.int32)[np.less(cost, 0.7 * (features + 24) * grid.units)]
         # Rows and codebook must be centred on the very same point, so the rows' type holds it.
         self._origin = tf.constant(components.mean.astype(dtype), tf.float64)
-        self._axes = tf.constant(components.axes[: self._ranks.max(initial=0)], tf.float32)
+        self._axes = tf.constant(components.axes, tf.float32)
         sides = list(grid.neighbor_pairs())[:2]
         self._pairs = [tf.constant(np.concatenate(ends)) for ends in zip(*sides, strict=True)]
         self._latest: tf.Tensor | None = None
@@ -90,16 +90,23 @@ class Subspace:
 def _fewest_axes(
     projection: Projection, codebook: tf.Tensor, a: tf.Tensor, b: tf.Tensor, ranks: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Whether one of `ranks` will do; then the axes of the lowest, and the codebook in them."""
     local = distances.centred(codebook, projection.origin, tf.float32)
     projected = distances.product(local, projection.axes)
     gaps = distances.squared_norms(tf.gather(local, a) - tf.gather(local, b))
-    within = tf.sequence_mask(ranks, dtype=tf.float32)
-    kept = tf.matmul(
-        within, tf.square(tf.gather(projected, a) - tf.gather(projected, b)), False, True
+    directions = (tf.gather(projected, a) - tf.gather(projected, b)) * tf.math.rsqrt(gaps)[:, None]
+    # A gap that float32 cannot resolve has no direction, and so fails below.
+    directions = tf.where(tf.math.is_finite(directions), directions, 0)
+    # Axes in the order of their part in the gaps. Each gap counts alike, so the direction to a
+    # small cluster moves up as soon as the map leans towards it.
+    turn = tf.linalg.eigh(tf.matmul(directions, directions, transpose_a=True))[1][:, ::-1]
+    within = tf.sequence_mask(ranks, tf.shape(turn)[1], tf.float32)
+    kept = tf.matmul(within, tf.square(directions @ turn), transpose_b=True)
+    enough = (
+        (tf.reduce_min(kept, axis=1) >= KEPT_AT_WORST)
+        & (tf.reduce_mean(kept, axis=1) >= KEPT_ON_AVERAGE)
+        & (tf.reduce_max((1 - kept) * gaps, axis=1) <= tf.reduce_mean(gaps))
     )
-    # Where float32 cannot resolve a gap, the share is noise or NaN, and some gap fails.
-    shares = kept / gaps
-    enough = tf.reduce_all(shares >= KEPT_OF_EVERY_GAP, axis=1)
-    enough &= tf.reduce_mean(shares, axis=1) >= KEPT_OF_MEAN_GAP
-    rank = tf.reduce_min(tf.where(enough, ranks, tf.reduce_max(ranks)))
-    return tf.reduce_any(enough), projection.axes[:rank], tf.cast(projected[:, :rank], tf.float64)
+    turn = turn[:, : tf.reduce_min(tf.where(enough, ranks, tf.reduce_max(ranks)))]
+    axes = tf.matmul(turn, projection.axes, transpose_a=True)
+    return tf.reduce_any(enough), axes, tf.cast(distances.product(local, axes), tf.float64)

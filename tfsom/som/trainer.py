@@ -34,8 +34,12 @@ class BatchTrainer(training.Trainer):
 
         self.radii, self.rates = schedules.schedule(som.options, epochs)
         self.widths = self.radii * som.options.std_coeff
-        self.sizes = shortcuts.sample_sizes(self.widths, self.grid.units, len(self.deck))
-        self.probe = self._sample(shortcuts.probe_size(self.grid.units, rows.features.width))
+        features = rows.features.width
+        self.sizes = shortcuts.sample_sizes(self.widths, self.grid.units, len(self.deck), features)
+        self.probe = self._sample(shortcuts.probe_size(self.grid.units, features))
+        # Rows that fit go to the device once, and not in every epoch.
+        fits = held is rows and held.data.x.size <= sampling.HELD_VALUES
+        self.resident = self._sample(len(self.deck)) if self.exact and fits else None
 
     def preview(self) -> ArrayRows:
         return self.deck.deal(PREVIEW_ROWS)
@@ -48,7 +52,7 @@ class BatchTrainer(training.Trainer):
     def run_epoch(self, epoch: int) -> training.Logs:
         width, rate, last = self.widths[epoch], self.rates[epoch], epoch + 1 == len(self.radii)
         if self.exact:
-            self._update(self.rows.epoch(), width, rate)
+            self._update(self.resident or self.rows.epoch(), width, rate)
         else:
             sample = self.deck.deal(self.sizes[epoch], start=self.sizes[:epoch].sum())
             self._update(sample.batches(), width, rate)
@@ -57,7 +61,10 @@ class BatchTrainer(training.Trainer):
         errors = self._errors(self.probe)
         # Every epoch sets it, for checkpoints; the last one takes more care.
         self._set_sensitivity(self._errors(self._sample(SENSITIVITY_ROWS)) if last else errors)
-        return quality.as_logs(errors) | {"radius": self.radii[epoch], "learning_rate": rate}
+        return quality.as_logs(errors) | {
+            "radius": float(self.radii[epoch]),
+            "learning_rate": float(rate),
+        }
 
     def _update(self, batches: Iterable[Batch], width: float, rate: float) -> None:
         strategy, codebook = self.som.distribute_strategy, self._codebook()
@@ -70,7 +77,9 @@ class BatchTrainer(training.Trainer):
                 searched = tf.gather(searched, self.grid.every(stride))
             sums = replicas.sum_over(strategy, shortcuts.sums, batches, searched, projection)
         neighborhood = self.grid.neighborhood(width, stride)
-        self.som.codebook.assign(batch.update(codebook, *sums, *neighborhood, np.float64(rate)))
+        self.som.codebook.value.assign(
+            batch.update(codebook, *sums, *neighborhood, np.float64(rate))
+        )
 
     def _codebook(self) -> tf.Tensor:
         # Read anew each time: a callback may have set the weights.
@@ -82,10 +91,10 @@ class BatchTrainer(training.Trainer):
 
     def _errors(self, sample: list[Batch]) -> quality.Errors:
         codebook = self._codebook()
-        view = self.subspace.choose(codebook)
+        view = min(2, self.grid.units), *self.subspace.choose(codebook)
         return quality.errors(sample, self.grid, lambda x: shortcuts.match(x, codebook, *view))
 
     def _set_sensitivity(self, errors: quality.Errors) -> None:
         # Rows that all lie on their units give no scale.
         chosen = -1 / errors.squared if errors.squared > 1e-300 else -1.0
-        self.som.sensitivity.assign(np.float64(self.som.options.output_sensitivity or chosen))
+        self.som.sensitivity.value.assign(self.som.options.output_sensitivity or chosen)

@@ -1,0 +1,1 @@
+"""tfsom beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,37 @@
+"""Run tfsom and its peers on the same data, each in a process of its own, and print tables."""
+
+import argparse
+import pathlib
+
+from benchmarks import som
+from benchmarks.harness import Bench
+
+SUITES = som.SUITES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--cases", nargs="+", metavar="WORD", help="only cases with such a name")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="PEER", help="peers to leave out")
+    parser.add_argument(
+        "--fashion",
+        type=pathlib.Path,
+        default="/usr/share/datasets/fashion-mnist",
+        help="folder of Fashion-MNIST's idx files (Debian: dataset-fashion-mnist)",
+    )
+    parser.add_argument(
+        "--cache",
+        type=pathlib.Path,
+        default=pathlib.Path.home() / ".cache" / "tfsom-benchmarks",
+        help="folder for the peers' environments and the prepared data",
+    )
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite {', '.join(unknown)}; choose from {', '.join(SUITES)}")
+    for name in options.suites or SUITES:
+        print(f"\n## {name}\n", flush=True)
+        SUITES[name](Bench(options))
+
+
+main()

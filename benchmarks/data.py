@@ -1,0 +1,42 @@
+"""The benchmarks' data sets, in their natural order."""
+
+import gzip
+import pathlib
+
+import numpy as np
+from sklearn.datasets import load_sample_images
+
+Arrays = dict[str, np.ndarray]
+Folders = dict[str, str]
+
+
+def prepare(name: str, path: str, folders: Folders) -> None:
+    """Write the data set `name` to `path`."""
+    makers = {"pixels": pixels, "patches": patches, "fashion": fashion}
+    np.savez(path, **makers[name](folders))
+
+
+def pixels(folders: Folders) -> Arrays:
+    """The colors of scikit-learn's two photographs, 546,560 × 3."""
+    return {"x": np.reshape(load_sample_images().images, (-1, 3)) / np.float32(255)}
+
+
+def patches(folders: Folders) -> Arrays:
+    """Overlapping 4×4 patches of those photographs, evenly thinned to 500,000 × 48."""
+    images = np.array(load_sample_images().images)
+    x = np.lib.stride_tricks.sliding_window_view(images, (1, 4, 4, 3)).reshape(-1, 48)
+    return {"x": x[np.linspace(0, len(x) - 1, 500_000).astype(int)] / np.float32(255)}
+
+
+def fashion(folders: Folders) -> Arrays:
+    """Fashion-MNIST (Zalando Research): 60,000 × 784 to train on, and 10,000 to test."""
+
+    def read(name: str, header: int) -> np.ndarray:
+        packed = pathlib.Path(folders["fashion"], f"{name}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
+
+    arrays = {}
+    for suffix, part in {"": "train", "_test": "t10k"}.items():
+        arrays[f"x{suffix}"] = read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255)
+        arrays[f"y{suffix}"] = read(f"{part}-labels-idx1", 8)
+    return arrays

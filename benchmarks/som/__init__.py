@@ -1,0 +1,116 @@
+"""The SOM beside fastersom, XPySom and faiss."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.harness import Bench, Table
+
+CASES = [("pixels", 16), ("patches", 30), ("fashion", 30), ("patches", 100)]
+OUR_WIDTH = 0.5
+# Ours counts if its errors are at most this factor of the peer's, and this far above it.
+QUANTIZATION_BAR, TOPOGRAPHIC_BAR = 1.005, 0.015
+WIDENING = 1.1
+
+Result = dict[str, float]
+
+
+def _cases(bench: Bench) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, side in CASES:
+        if bench.wants(case := f"{name} {side}x{side}"):
+            yield case, {"data": bench.data(name), "side": side}
+
+
+def fit(bench: Bench) -> None:
+    """Training, at the width of fastersom's last epoch under its defaults and at ours."""
+    table = Table("Case", "Library", "Width", "Warm s", "First s", "Peak MB", "QE", "TE", "Speed")
+    for case, job in _cases(bench):
+        theirs = math.ceil(job["side"] / 2) / 2 * 0.1**0.9
+        for width in (theirs, OUR_WIDTH):
+            for library, result in _contest(bench, job, width):
+                table.row(
+                    case,
+                    library,
+                    *(f"{result[key]:.3f}" for key in ("width", "warm", "first")),
+                    f"{result['mb']:.0f}",
+                    *(f"{result[key]:.4f}" for key in ("qe", "te")),
+                    f"{result['speed']:.1f}×" + ("" if result["counts"] else " (worse map)"),
+                )
+
+
+def _contest(bench: Bench, job: dict[str, Any], width: float) -> Iterator[tuple[str, Result]]:
+    weights = str(bench.cache / "weights.npy")
+
+    def peer(name: str) -> Result:
+        timing = bench.run(f"som.peers.fit_{name}", "som", **job, width=width, output=weights)
+        return timing | bench.run("som.ours.judge", **job, weights=weights) | {"width": width}
+
+    def ours(width: float, **options: Any) -> Result:
+        result = bench.run("som.ours.fit", **job, width=width, output=weights, **options)
+        return result | {"width": width}
+
+    def rated(result: Result) -> Result:
+        close = result["qe"] <= QUANTIZATION_BAR * bar["qe"]
+        counts = close and result["te"] <= bar["te"] + TOPOGRAPHIC_BAR
+        return result | {"speed": bar["warm"] / result["warm"], "close": close, "counts": counts}
+
+    bar = peer("fastersom")
+    yield "fastersom", rated(bar)
+    variants = {"tfsom": {}}
+    if width != OUR_WIDTH:
+        variants["tfsom, exact, 10 epochs"] = {"exact": True, "epochs": 10}
+    for name, options in variants.items():
+        yield name, (result := rated(ours(width, **options)))
+        # The two errors trade against each other, so a lower QE can buy a lower TE.
+        while result["close"] and not result["counts"]:
+            result = rated(ours(result["width"] * WIDENING, **options))
+            if result["counts"] or not result["close"]:
+                yield f"{name}, widened", result
+    # On the large map XPySom would take the better part of an hour.
+    if "xpysom" not in bench.options.skip and job["side"] <= 30:
+        yield "XPySom", rated(peer("xpysom"))
+
+
+def predict(bench: Bench) -> None:
+    """The BMUs of all rows, for one trained codebook."""
+    table = Table("Case", "tfsom s", "fastersom s", "faiss.knn s", "Speed against fastersom")
+    weights = str(bench.cache / "weights.npy")
+    for case, job in _cases(bench):
+        bench.run("som.ours.fit", **job, width=OUR_WIDTH, output=weights)
+        times = [bench.run("som.ours.predict", **job, weights=weights)["warm"]] + [
+            bench.run(f"som.peers.predict_{peer}", "som", **job, weights=weights)["warm"]
+            for peer in ("fastersom", "faiss")
+        ]
+        table.row(case, *(f"{time:.3f}" for time in times), f"{times[1] / times[0]:.1f}×")
+
+
+def overheads(bench: Bench) -> None:
+    """What `tf.data` and tracing add."""
+    table = Table("Case", "Array s", "Dataset s", "Bare pass s", "Extra, in bare passes")
+    for case, job in _cases(bench):
+        if job["side"] <= 30:
+            times = bench.run("som.ours.pipeline", **job)
+            extra = (times["dataset"] - times["array"]) / times["bare"]
+            table.row(case, *(f"{time:.3f}" for time in times.values()), f"{extra:.1f}")
+    print()
+    table = Table("2,000 rows", "Warm s", "First s")
+    for features, side in [(3, 10), (3, 20), (16, 20)]:
+        times = bench.run("som.ours.small", features=features, side=side)
+        table.row(
+            f"{features} features, {side}x{side}", f"{times['warm']:.3f}", f"{times['first']:.3f}"
+        )
+
+
+def shortcuts(bench: Bench) -> None:
+    """The default's quantization error over that of `exact=True`, on hard data."""
+    table = Table("Case", "Median of 8 seeds", "Worst")
+    cases = ["sorted rows", "sorted stream", "5x60 on a swiss roll"]
+    for case in filter(bench.wants, [*cases, "rare cluster in ten", "rare cluster in patches"]):
+        ratios = bench.run(
+            "som.ours.shortcut_cost", case=case, seeds=8, patches=bench.data("patches")
+        )
+        table.row(case, f"{statistics.median(ratios):.3f}", f"{max(ratios):.3f}")
+
+
+SUITES = {f"som-{suite.__name__}": suite for suite in (fit, predict, overheads, shortcuts)}

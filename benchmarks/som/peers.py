@@ -1,0 +1,55 @@
+"""The peers' side of the SOM benchmark."""
+
+import math
+
+import numpy as np
+
+from benchmarks.worker import timed
+
+EPOCHS = 10
+
+
+def fit_fastersom(data: str, side: int, width: float, output: str) -> dict[str, float]:
+    import fastersom
+
+    x = np.load(data)["x"]
+    first = math.ceil(side / 2) / 2
+    # Its schedule would reach `sigma_final` one epoch after the last.
+    final = first * (width / first) ** (EPOCHS / (EPOCHS - 1))
+    options = {"n_epochs": EPOCHS, "sigma_final": final, "random_state": 0, "device": "cpu"}
+    som, timing = timed(lambda: fastersom.SOM(side, side, **options).fit(x))
+    np.save(output, som.weights_)
+    return timing
+
+
+def fit_xpysom(data: str, side: int, width: float, output: str) -> dict[str, float]:
+    import xpysom
+
+    x = np.load(data)["x"]
+    # As above; and its Gaussian's width is half its sigma.
+    first = side / 2
+    final = first * (2 * width / first) ** (EPOCHS / (EPOCHS - 1))
+
+    def fit() -> np.ndarray:
+        som = xpysom.XPySom(side, side, x.shape[1], sigmaN=final, random_seed=0, xp=np)
+        som.train(x, EPOCHS)
+        return som.get_weights()
+
+    weights, timing = timed(fit, budget=1)
+    np.save(output, weights.reshape(side * side, -1))
+    return timing
+
+
+def predict_fastersom(data: str, side: int, weights: str) -> dict[str, float]:
+    import fastersom
+
+    x = np.load(data)["x"]
+    som = fastersom.SOM(side, side, n_epochs=0, init=np.load(weights), device="cpu").fit(x[:10])
+    return timed(lambda: som.predict(x))[1]
+
+
+def predict_faiss(data: str, side: int, weights: str) -> dict[str, float]:
+    import faiss
+
+    x, codebook = np.load(data)["x"], np.load(weights).astype(np.float32)
+    return timed(lambda: faiss.knn(x, codebook, 1))[1]

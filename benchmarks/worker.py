@@ -1,0 +1,36 @@
+"""The inside of a benchmark process: calls one function, and prints its result as JSON."""
+
+import importlib
+import json
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def timed(call: Callable[[], Any], budget: float = 10.0) -> tuple[Any, dict[str, float]]:
+    """The result of `call`, its first time, its median warm time and the peak memory in MB.
+
+    It is repeated up to five times, or until `budget` seconds are spent. A first call of over
+    half a minute is not repeated, since warming up is then of no account.
+    """
+    times: list[float] = []
+    while not times or (times[0] < 30 and len(times) < 6 and sum(times[1:]) < budget):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return result, {
+        "first": times[0],
+        "warm": statistics.median(times[1:] or times),
+        "mb": megabytes,
+    }
+
+
+if __name__ == "__main__":
+    module, name = f"benchmarks.{sys.argv[1]}".rsplit(".", 1)
+    answer = getattr(importlib.import_module(module), name)(**json.loads(sys.argv[2]))
+    print(f"\n{json.dumps(answer)}")

@@ -1,0 +1,41 @@
+import hypothesis
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfsom
+
+# Devices are fixed once TensorFlow has run an op, so this cannot wait for a fixture.
+tf.config.set_visible_devices([], "GPU")
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 3
+)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def towers():
+    devices = tf.config.list_logical_devices("CPU")
+    return {count: tf.distribute.MirroredStrategy(devices[:count]) for count in (2, 3)}
+
+
+@pytest.fixture
+def x(rng):
+    """Three clusters, sorted by cluster."""
+    centres = np.array([[0, 0, 0], [6, 0, 2], [0, 7, -3]])
+    return np.repeat(centres, 67, axis=0) + rng.normal(size=(201, 3))
+
+
+@pytest.fixture
+def som(x):
+    model = tfsom.SelfOrganizingMap(4, 5, seed=0)
+    model.fit(x, epochs=5, verbose=0)
+    return model

@@ -1,0 +1,18 @@
+import numpy as np
+
+from tfsom.core import graphs
+from tfsom.core.rows import Batch
+
+
+def test_traces_once_for_all_shapes_and_again_for_a_new_constant():
+    traces = []
+
+    @graphs.traced
+    def scaled(batch, factor):
+        traces.append(factor)
+        return batch.x * factor
+
+    for rows, factor in [(3, 2), (5, 2), (5, 3)]:
+        result = scaled(Batch(np.ones((rows, rows))), factor)
+        assert result.numpy().tolist() == [[factor] * rows] * rows
+    assert traces == [2, 3]

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
+
+from tests import reference
+from tfsom.core import graphs, pruning, search
+
+roughly_nearest = graphs.traced(search.roughly_nearest)
+
+
+def brute_force(x, prototypes):
+    return np.argsort(cdist(x, prototypes, "sqeuclidean"), axis=1, kind="stable")[:, :2]
+
+
+@given(
+    rows=st.integers(0, 60),
+    units=st.integers(2, 40),
+    features=st.integers(1, 20),
+    offset=st.sampled_from([0, 1e4, 1.7e9]),
+    scale=st.sampled_from([1e-100, 1e-25, 1e-3, 1, 1e20, 1e100]),
+    seed=st.integers(0, 99),
+)
+def test_equals_brute_force_at_any_offset_and_scale(rows, units, features, offset, scale, seed):
+    rng = np.random.default_rng(seed)
+    x, prototypes = ((rng.normal(size=(n, features)) + offset) * scale for n in (rows, units))
+    expected = reference.ranked(x, prototypes).reshape(rows, units)
+    assert_array_equal(search.nearest(x, prototypes), expected[:, :1])
+    assert_array_equal(search.nearest(x, prototypes, 2), expected[:, :2])
+
+
+HARD = {
+    "clusters": lambda z, k: z + 8 * k,
+    "offset": lambda z, k: z + 1e4,
+    "far clusters": lambda z, k: z + 1e5 * k,
+    "very far clusters": lambda z, k: z + 1e10 * (k > 0),
+    "uneven features": lambda z, k: z * [1e6, 1, 1e-6],
+    "heavy tails": lambda z, k: np.exp(3 * z),
+    "ties": lambda z, k: np.round(2 * z),
+    "tiny": lambda z, k: z * 1e-24,
+    "huge": lambda z, k: z * 1e24,
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", HARD)
+def test_pruned_search_equals_brute_force(rng, kind, dtype):
+    x, prototypes = (
+        HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (20_000, 150)
+    )
+    x = x.astype(dtype)
+    assert len(pruning.group_rows(tf.constant(x), tf.constant(prototypes)).anchors) > 1
+    expected = brute_force(x, prototypes)
+    assert_array_equal(search.nearest(x, prototypes), expected[:, :1])
+    assert_array_equal(search.nearest(x, prototypes, 2), expected)
+
+
+@pytest.mark.parametrize("kind", HARD)
+def test_rough_search_is_as_near_as_matters(rng, kind):
+    x, prototypes = (
+        HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (2000, 150)
+    )
+    distances = cdist(x, prototypes)
+    found = distances[np.arange(len(x)), roughly_nearest(x, prototypes, 1).numpy()[:, 0]]
+    assert np.all(found <= 1.1 * distances.min(axis=1))
+    assert found.mean() <= 1.001 * distances.min(axis=1).mean()
+
+
+def test_near_ties_are_settled_exactly(rng):
+    prototypes = rng.normal(size=(2, 100))
+    gap = prototypes[1] - prototypes[0]
+    side = rng.choice([-1, 1], 500)
+    x = prototypes.mean(axis=0) + 1e-12 * side[:, None] * gap
+    assert_array_equal(search.nearest(x, prototypes)[:, 0], side > 0)
+
+
+def test_rows_that_are_not_finite_have_no_unit(rng):
+    x, prototypes = rng.normal(size=(20_000, 3)), rng.normal(size=(150, 3))
+    expected = brute_force(x, prototypes)[:, :1]
+    x[[3, 9000, 19_999], 1], expected[[3, 9000, 19_999]] = [np.nan, np.inf, -np.inf], -1
+    assert_array_equal(search.nearest(x, prototypes), expected)
+
+
+def test_tf32_products_change_no_winner(rng, monkeypatch):
+    matmul, rounded = tf.matmul, []
+
+    def tf32_matmul(a, b, **options):
+        if a.dtype == tf.float32:
+            rounded.append(True)
+            a, b = (tf.bitcast(tf.bitcast(m, tf.int32) & -0x2000, tf.float32) for m in (a, b))
+        return matmul(a, b, **options)
+
+    monkeypatch.setattr(tf, "matmul", tf32_matmul)
+    monkeypatch.setattr(graphs, "tf32_in_use", lambda: True)
+    x, prototypes = rng.normal(size=(8000, 20)).astype(np.float32), rng.normal(size=(300, 20))
+    assert_array_equal(search.nearest(x, prototypes, 2), brute_force(x, prototypes))
+    assert rounded

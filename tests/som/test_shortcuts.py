@@ -1,0 +1,95 @@
+"""The default must give as good a map as `exact=True`."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from sklearn.datasets import make_swiss_roll
+
+from tests.helpers import fitted
+from tfsom.core import inputs, sampling
+from tfsom.som import shortcuts, subspace
+from tfsom.som.grid import Grid
+
+
+def clusters(rng, rows, features=8):
+    labels = np.sort(rng.integers(0, 6, rows))
+    x = 50 + rng.normal(size=(6, features))[labels] * 4 + rng.normal(size=(rows, features))
+    return x.astype(np.float32)
+
+
+def assert_as_good(data, x, m, n, weight=None):
+    fit = {} if weight is None else {"sample_weight": weight}
+    _, quantization, topographic = fitted(data, m, n, epochs=30, fit=fit).evaluate(x, **fit)
+    exact = fitted(x, m, n, epochs=30, exact=True, fit=fit).evaluate(x, **fit)
+    assert quantization <= 1.02 * exact[1]
+    assert topographic <= exact[2] + 0.04
+
+
+def test_sorted_rows(rng):
+    x = clusters(rng, 40_000)
+    assert_as_good(x, x, 12, 12)
+
+
+def test_a_sorted_stream_larger_than_the_sample_is_read_twice(rng, monkeypatch):
+    monkeypatch.setattr(sampling, "HELD_ROWS", 10_000)
+    x, passes = clusters(rng, 40_000), []
+
+    def batches():
+        passes.append(1)
+        yield from np.split(x, 40)
+
+    dataset = tf.data.Dataset.from_generator(batches, output_signature=tf.TensorSpec((None, 8)))
+    assert_as_good(dataset, x, 12, 12)
+    assert len(passes) == 2
+    mean = fitted(dataset, 1, 1).output_weights[0]
+    np.testing.assert_allclose(mean, x.mean(axis=0, dtype=float))
+
+
+def test_a_long_thin_map():
+    x = make_swiss_roll(30_000, noise=0.1, random_state=0)[0]
+    assert_as_good(x, x, 5, 60)
+
+
+@pytest.mark.parametrize("rest", [0, 1e-6])
+def test_weights_that_are_nearly_all_nothing(rng, rest):
+    x = clusters(rng, 40_000)
+    assert_as_good(x, x, 6, 6, weight=np.where(np.arange(len(x)) % 100, rest, 1))
+
+
+def test_clusters_too_far_apart_for_float32(rng):
+    x = rng.normal(size=(20_000, 2)) + 1e5 * (np.arange(20_000) % 2)[:, None]
+    assert_as_good(x, x, 8, 16)
+
+
+def test_wide_data_is_searched_in_a_subspace(rng, monkeypatch):
+    widths, sums = [], shortcuts.sums
+    monkeypatch.setattr(shortcuts, "sums", lambda *a: widths.append(a[1].shape[1]) or sums(*a))
+    x = clusters(rng, 10_000) @ rng.normal(size=(8, 200)) + rng.normal(size=(10_000, 200))
+    assert_as_good(x, x, 12, 12)
+    assert max(widths) <= 32
+
+
+def test_the_pruned_search_serves_large_maps(rng, monkeypatch):
+    monkeypatch.setattr(shortcuts, "PRUNED_UNITS", 100)
+    monkeypatch.setattr(shortcuts, "PRUNED_ROWS", 100)
+    x = clusters(rng, 10_000) @ rng.normal(size=(8, 100))
+    assert_as_good(x, x, 12, 12)
+
+
+def test_no_subspace_hides_a_unit_that_lies_outside_it(rng):
+    plane = np.linalg.qr(rng.normal(size=(600, 2)))[0].T
+    grid = Grid(12, 12)
+    codebook = grid.positions() @ plane
+    deck = sampling.Deck(inputs.read(codebook), rng)
+    chooser = subspace.Subspace(subspace.principal_components(deck), grid, np.float64)
+    assert chooser.choose(tf.constant(codebook))[0].axes.shape == (16, 600)
+    codebook[77] += rng.normal(size=600)
+    assert chooser.choose(tf.constant(codebook))[0] is None
+
+
+def test_a_rare_cluster_keeps_its_units(rng):
+    x = clusters(rng, 200_000)
+    x[:200] = 62 + rng.normal(size=(200, 8))
+    exact = fitted(x, 20, 20, epochs=30, exact=True).quantization_error(x[:200])
+    for seed in range(3):
+        assert fitted(x, 20, 20, epochs=30, seed=seed).quantization_error(x[:200]) < 1.25 * exact
