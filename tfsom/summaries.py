@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from tfsom.core import checks
 from tfsom.plots.offered import pictures
 
+STATISTICS = ("mean", "std", "min", "max")
 HISTOGRAM_BINS = 30
 
 
@@ -44,8 +45,7 @@ class TensorBoard(keras.callbacks.Callback):
         scalars = dict(logs or {})
         with self._writer.as_default(epoch):
             for name, values in self._weights().items():
-                statistics = {"mean": np.mean, "std": np.std, "min": np.min, "max": np.max}
-                scalars |= {f"{name}/{key}": find(values) for key, find in statistics.items()}
+                scalars |= {f"{name}/{key}": getattr(values, key)() for key in STATISTICS}
                 _write(f"{name}/histogram", _histogram(values), "histograms")
             for name, value in scalars.items():
                 _write(name, np.float32(value), "scalars")

@@ -118,7 +118,7 @@ def _parts(element: Any) -> Batch:
     """Split an element, or its spec. A tuple of columns is all `x`, which has a feature axis."""
     if not isinstance(element, tuple):
         return Batch(element)
-    shapes = [getattr(part, "shape", None) for part in element]
+    shapes: list[Any] = [getattr(part, "shape", None) for part in element]
     alike = shapes[0] is not None and all(shapes[0].is_compatible_with(s) for s in shapes)
     # A row and a target of the same length look like two batched columns of a fixed size.
     if alike and shapes[0].rank == 1 and shapes[0].is_fully_defined() and len(element) < 3:

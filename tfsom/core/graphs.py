@@ -84,7 +84,7 @@ def block_rows(row_size: tf.Tensor) -> tf.Tensor:
 
 
 def block(x: tf.Tensor, start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-    """x[start:stop] of a matrix, as a view. TensorFlow's own slice copies narrow rows one by one."""
+    """x[start:stop] of a matrix, as a view. A plain slice copies narrow rows one by one."""
     width = tf.shape(x, tf.int64)[1]
     first, last = (tf.cast(row, tf.int64) * width for row in (start, stop))
     return tf.reshape(tf.reshape(x, [-1])[first:last], [-1, width])

@@ -148,7 +148,7 @@ def _clear_winners(scores: tf.Tensor, tolerance: tf.Tensor, count: tf.Tensor) ->
 
     def two_lowest() -> tf.Tensor:
         first, slack = lowest(scores)
-        # A clear winner's slack is over a millionth of any score that matters, so this lifts it out.
+        # A clear winner's slack exceeds a millionth of any score that matters: this lifts it out.
         second, _ = lowest(scores + 1e8 * slack)
         return tf.reshape(tf.stack([first, second], axis=1), [-1])
 

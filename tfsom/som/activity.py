@@ -32,7 +32,7 @@ class Activity(keras.layers.Layer):
         self.units = checks.integer("units", units)
         self.softmax = checks.flag("softmax", softmax)
 
-    def build(self, input_shape: Sequence[int]) -> None:
+    def build(self, input_shape: Sequence[int | None]) -> None:
         features = input_shape[-1]
         self.codebook = self.add_weight(
             shape=(self.units, features), dtype="float64", autocast=False, name="codebook"
