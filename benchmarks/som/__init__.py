@@ -11,7 +11,7 @@ CASES = [("pixels", 16), ("patches", 30), ("fashion", 30), ("patches", 100)]
 OUR_WIDTH = 0.5
 # Ours counts if its errors are at most this factor of the peer's, and this far above it.
 QUANTIZATION_BAR, TOPOGRAPHIC_BAR = 1.005, 0.015
-WIDENING = 1.1
+WIDENING = 1.2
 
 Result = dict[str, float]
 
@@ -64,11 +64,13 @@ def _contest(bench: Bench, job: dict[str, Any], width: float) -> Iterator[tuple[
         yield name, (result := rated(ours(width, **options)))
         # The two errors trade against each other, so a lower QE can buy a lower TE.
         while result["close"] and not result["counts"]:
-            result = rated(ours(result["width"] * WIDENING, **options))
+            result = rated(
+                ours(result["width"] * (WIDENING**0.5 if options else WIDENING), **options)
+            )
             if result["counts"] or not result["close"]:
                 yield f"{name}, widened", result
     # On the large map XPySom would take the better part of an hour.
-    if "xpysom" not in bench.options.skip and job["side"] <= 30:
+    if "xpysom" not in bench.options.skip and job["side"] <= 30 and width != OUR_WIDTH:
         yield "XPySom", rated(peer("xpysom"))
 
 
@@ -100,15 +102,18 @@ def overheads(bench: Bench) -> None:
         table.row(
             f"{features} features, {side}x{side}", f"{times['warm']:.3f}", f"{times['first']:.3f}"
         )
+    print()
+    times = bench.run("som.ours.summaries")
+    Table("TensorBoard callback adds, first s", "Warm s").row(*(f"{t:.2f}" for t in times))
 
 
 def shortcuts(bench: Bench) -> None:
     """The default's quantization error over that of `exact=True`, on hard data."""
-    table = Table("Case", "Median of 8 seeds", "Worst")
+    table = Table("Case", "Median of 6 seeds", "Worst")
     cases = ["sorted rows", "sorted stream", "5x60 on a swiss roll"]
     for case in filter(bench.wants, [*cases, "rare cluster in ten", "rare cluster in patches"]):
         ratios = bench.run(
-            "som.ours.shortcut_cost", case=case, seeds=8, patches=bench.data("patches")
+            "som.ours.shortcut_cost", case=case, seeds=6, patches=bench.data("patches")
         )
         table.row(case, f"{statistics.median(ratios):.3f}", f"{max(ratios):.3f}")
 

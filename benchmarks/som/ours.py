@@ -1,10 +1,11 @@
 """tfsom's side of the SOM benchmark."""
 
+import tempfile
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from sklearn.datasets import make_swiss_roll
+from sklearn.datasets import make_blobs, make_swiss_roll
 
 import tfsom
 from benchmarks.worker import timed
@@ -55,6 +56,16 @@ def pipeline(data: str, side: int) -> dict[str, float]:
 def small(features: int, side: int) -> dict[str, float]:
     x = np.random.default_rng(0).normal(size=(2000, features)).astype(np.float32)
     return timed(lambda: _fitted(x, side, side))[1]
+
+
+def summaries() -> list[float]:
+    """What the TensorBoard callback adds to a fit like the example's, at first and warm."""
+    x = make_blobs(6000, 3, random_state=0)[0].astype(np.float32)
+    som = tfsom.SelfOrganizingMap(20, 20)
+    plain = timed(lambda: som.fit(x, verbose=0))[1]["warm"]
+    with tempfile.TemporaryDirectory() as logs:
+        times = timed(lambda: som.fit(x, verbose=0, callbacks=[tfsom.TensorBoard(logs)]))[1]
+    return [times["first"] - plain, times["warm"] - plain]
 
 
 def shortcut_cost(case: str, seeds: int, patches: str) -> list[float]:

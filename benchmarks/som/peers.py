@@ -35,7 +35,7 @@ def fit_xpysom(data: str, side: int, width: float, output: str) -> dict[str, flo
         som.train(x, EPOCHS)
         return som.get_weights()
 
-    weights, timing = timed(fit, budget=1)
+    weights, timing = timed(fit)
     np.save(output, weights.reshape(side * side, -1))
     return timing
 

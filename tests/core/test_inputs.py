@@ -42,6 +42,8 @@ FORMS = {
     "batched uint8": lambda x, _: slices(x.astype(np.uint8)).batch(64),
     "with text labels": lambda x, _: slices((x, ["a"] * len(x))).batch(7),
     "unbatched with labels": lambda x, _: slices((x, np.zeros(len(x)))),
+    "with ragged labels": lambda x, _: slices((x, tf.ragged.range(np.arange(len(x)) % 3))),
+    "with no labels": lambda x, _: slices(x).map(lambda row: (row, None, 1.0)),
     "dataset of dicts": lambda x, _: slices(columns(x)),
     "batched dicts": lambda x, _: slices(columns(x)).batch(50),
     "dataset of tuples": lambda x, _: slices(tuple(x.T)),
@@ -80,6 +82,7 @@ def test_columns_are_matched_by_name(x):
     assert som.feature_names == ("c", "a", "b")
     assert_array_equal(som.predict(other), expected)
     assert_array_equal(som.predict(slices(dict(other)).batch(32)), expected)
+    assert_array_equal(som(other)["unit"], expected)
     assert_array_equal(som(dict(table[["b", "a", "c"]]))["unit"], expected)
     with pytest.raises(tfsom.DataError, match=r"lacks columns .*\['a'\]"):
         som.predict(table.drop(columns="a"))
@@ -121,6 +124,8 @@ BAD = {
     "complex": lambda x: x * 1j,
     "more than one column named": lambda x: pd.DataFrame(x, columns=["a", "b", "a"]),
     "different lengths": lambda x: [[1, 2, 3], [1, 2]],
+    "single rows or batched columns": lambda x: slices({"embedding": x}),
+    "without `drop_remainder`": lambda x: slices(tuple(x.T[:2])).batch(3, drop_remainder=True),
     "Sparse": lambda x: scipy.sparse.csr_array(x),
     "from_generator": lambda x: iter(x),
     "could not be read": lambda x: slices([["1", "2", "three"]]).map(tf.strings.to_number),

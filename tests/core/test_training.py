@@ -55,3 +55,13 @@ def test_a_second_fit_starts_afresh(som, x):
     som.fit(x + 5, epochs=2, verbose=0)
     som.fit(x, epochs=5, verbose=0)
     np.testing.assert_array_equal(som.output_weights, first)
+
+
+def test_a_callback_that_cannot_start_changes_nothing(som, x, tmp_path):
+    before, fresh = som.output_weights, tfsom.SelfOrganizingMap(2, 2)
+    for model in (som, fresh):
+        with pytest.raises(Exception, match="No such file"):
+            model.fit(x + 1, callbacks=[keras.callbacks.CSVLogger(tmp_path / "none" / "log.csv")])
+    np.testing.assert_array_equal(som.output_weights, before)
+    with pytest.raises(tfsom.NotFittedError):
+        fresh.predict(x)

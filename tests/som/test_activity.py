@@ -56,3 +56,10 @@ def test_gradients_flow_through_the_layer(som, x):
     towards = x[:4, None] - som.output_weights
     expected = 2 * som.output_sensitivity * np.einsum("ru,ruf->rf", som.activity(x[:4]), towards)
     assert_allclose(tape.gradient(total, rows), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("softmax_activity", [False, True])
+def test_rows_that_lie_on_their_units_still_give_a_useful_scale(rng, softmax_activity):
+    x = np.eye(10)[rng.integers(0, 5, 500)]
+    som = fitted(x, 20, 20, epochs=30, softmax_activity=softmax_activity)
+    assert_allclose(som.activity(x + 1e-3), som.activity(x), atol=0.01, equal_nan=False)

@@ -47,3 +47,8 @@ def number(name: str, value: Any, interval: str) -> float:
     if not (low < point < high or on_closed_end):
         raise ValueError(f"`{name}` must be a number in {interval}. Received: {value!r}")
     return point
+
+
+def optional_number(name: str, value: Any, interval: str) -> float | None:
+    """As `number`, or None."""
+    return None if value is None else number(name, value, interval)

@@ -35,11 +35,13 @@ class DatasetRows(Rows):
     ) -> None:
         if steps_per_epoch is None and dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
             raise DataError(
-                "The dataset is endless. Give `fit` a `steps_per_epoch`, or end the dataset "
-                "with `take`."
+                "The dataset is endless. End it with `take` or, if it is the training data, give "
+                "`fit` a `steps_per_epoch`."
             )
+        if not labelled and _parts(dataset.element_spec).y is not None:
+            dataset = _map(dataset, _without_targets)
         dataset = _with_known_shapes(dataset)
-        if not _is_batched(dataset.element_spec):
+        if not _is_batched(_parts(dataset.element_spec, labelled).x):
             dataset = dataset.batch((batch_size or 1) if steps_per_epoch else 1024)
         self._dataset, features = _as_batches(dataset, expected, labelled)
         super().__init__(features, batch_size)
@@ -84,6 +86,12 @@ def _reading() -> Iterator[None]:
         raise DataError(f"The dataset could not be read: {error.message}") from error
 
 
+def _without_targets(element: Any) -> Any:
+    """Unused targets may be None or ragged, which would stand in the way of batching."""
+    x, _, weight = element if len(element) == 3 else (*element, None)
+    return x if weight is None else (x, weight, weight)
+
+
 def _with_known_shapes(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """Python sources often leave ranks and widths open; the first element tells them."""
     specs = tf.nest.flatten(dataset.element_spec)
@@ -114,24 +122,35 @@ def _map(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:
     return dataset.map(tf.autograph.experimental.do_not_convert(whole))
 
 
-def _parts(element: Any) -> Batch:
+def _parts(element: Any, labelled: bool = False) -> Batch:
     """Split an element, or its spec. A tuple of columns is all `x`, which has a feature axis."""
     if not isinstance(element, tuple):
         return Batch(element)
-    shapes: list[Any] = [getattr(part, "shape", None) for part in element]
-    alike = shapes[0] is not None and all(shapes[0].is_compatible_with(s) for s in shapes)
-    # A row and a target of the same length look like two batched columns of a fixed size.
-    if alike and shapes[0].rank == 1 and shapes[0].is_fully_defined() and len(element) < 3:
+    if labelled and len(element) <= 3:
         return Batch(*element)
-    if (alike and shapes[0].rank < 2) or len(element) > 3:
+    shapes: list[Any] = [getattr(part, "shape", None) for part in element]
+    alike = all(shape is not None and shape.rank in (0, 1) for shape in shapes)
+    alike = alike and all(shape == shapes[0] for shape in shapes)
+    if alike and len(element) < 3 and shapes[0].rank and shapes[0].is_fully_defined():
+        raise _ambiguous(shapes[0])
+    if alike or len(element) > 3:
         return Batch(element)
     return Batch(*element)
 
 
-def _is_batched(spec: Any) -> bool:
-    x = _parts(spec).x
+def _ambiguous(shape: tf.TensorShape) -> DataError:
+    return DataError(
+        f"The dataset's parts of shape {shape} could be single rows or batched columns. Map it to "
+        "plain rows, or batch it without `drop_remainder`."
+    )
+
+
+def _is_batched(x: Any) -> bool:
     if isinstance(x, Mapping | tuple):
-        return all(column.shape.rank for column in tf.nest.flatten(x))
+        shapes = [column.shape for column in tf.nest.flatten(x)]
+        if len(shapes) == 1 and shapes[0].rank == 1 and shapes[0].is_fully_defined():
+            raise _ambiguous(shapes[0])
+        return all(shape.rank and shape[0] == shapes[0][0] for shape in shapes)
     if x.shape.rank == 0 or x.shape.as_list() == [None]:
         raise DataError(
             f"Dataset elements of shape {x.shape} have no feature axis of known length. Reshape "
@@ -147,7 +166,7 @@ def _as_batches(
     found: list[Features] = []
 
     def convert(element: Any) -> dict[str, tf.Tensor]:
-        x, y, weight = _parts(element)
+        x, y, weight = _parts(element, labelled)
         x, features = columns.as_tensor_matrix(x, expected)
         found.append(features)
         parts = {"x": x}

@@ -57,6 +57,13 @@ def all_pairs(x: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:
     return tf.nn.relu(Scorer(prototypes - origin)(x) + squared_norms(x)[:, None])
 
 
+def in_each_row(matrix: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """matrix[i, columns[i]], for one column a row or several; faster than `batch_dims`."""
+    rows, width = tf.unstack(tf.shape(matrix))
+    starts = tf.reshape(tf.range(rows) * width, [-1] + [1] * (columns.ndim - 1))
+    return tf.gather(tf.reshape(matrix, [-1]), starts + columns)
+
+
 def chosen_pairs(
     x: tf.Tensor, rows: tf.Tensor, prototypes: tf.Tensor, units: tf.Tensor
 ) -> tf.Tensor:

@@ -105,6 +105,16 @@ def check_values(x: np.ndarray, features: Features, first_row: int = 0) -> None:
     raise DataError(f"The data has {fault} in row {first_row + row}, {features.label(column)}.")
 
 
+def finite_matrix(option: str, values: Any) -> np.ndarray:
+    """A checked float64 copy of the rows that were given as an option."""
+    try:
+        matrix, features = as_matrix(values, None)
+        check_values(matrix, features)
+    except DataError as error:
+        raise ValueError(f"In `{option}`: {error}") from error
+    return matrix.astype(np.float64)
+
+
 def _numeric_tensor(values: Any, name: str) -> tf.Tensor:
     tensor = tf.convert_to_tensor(values)
     if tensor.dtype == tf.string:

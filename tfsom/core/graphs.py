@@ -106,6 +106,22 @@ def map_blocks(
     return fold_blocks(append, empty, rows, size).concat()
 
 
+def map_rows(
+    function: Callable[[tf.Tensor], tf.Tensor],
+    x: tf.Tensor,
+    row_size: tf.Tensor,
+    dtype: tf.DType,
+    width: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """`function(x)` block by block, for one that maps rows to rows of `width`, or of x's width."""
+
+    def flat(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(function(block(x, start, stop)), [-1])
+
+    joined = map_blocks(flat, tf.shape(x)[0], block_rows(row_size), dtype)
+    return tf.reshape(joined, [-1, tf.shape(x)[1] if width is None else width])
+
+
 def fold_blocks(
     function: Callable[[Any, tf.Tensor, tf.Tensor], Any],
     state: Any,

@@ -44,6 +44,8 @@ def read(
             steps_per_epoch=steps_per_epoch,
             epochs=epochs,
         )
+    if isinstance(x, tf.distribute.DistributedDataset):
+        raise checks.DataError("Pass the plain dataset: the model splits it between the towers.")
     if isinstance(x, Iterator):
         raise checks.DataError(
             "An iterator can be read only once. Wrap the function that makes it in "

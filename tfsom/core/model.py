@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+import random
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
@@ -10,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import checks, inputs, saving, training
-from tfsom.core.features import Features, as_tensor_matrix
+from tfsom.core.features import Features, as_matrix, as_tensor_matrix
 from tfsom.core.rows import Rows
 
 
@@ -37,13 +38,15 @@ class Model(keras.Model):
         self.seed = None if seed is None else checks.integer("seed", seed, minimum=0)
         self.optimizer = None  # Keras' callbacks read it.
         self._features: Features | None = None
+        self._layout: Mapping[str, Any] = {}
         self._fitted = False
+        self.history: Any = None
 
-    def _add_weights(self, width: int) -> None:
-        """Create the weights for rows of `width` features."""
+    def _add_weights(self, width: int, **layout: Any) -> None:
+        """Create the weights for rows of `width` features and the trainer's `layout`."""
         raise NotImplementedError
 
-    def _trainer(self, rows: Rows, epochs: int, rng: np.random.Generator) -> training.Trainer:
+    def _trainer(self, request: training.Request) -> training.Trainer:
         """Prepare a fit, without changing the model."""
         raise NotImplementedError
 
@@ -81,13 +84,41 @@ class Model(keras.Model):
             y: a target for each row; ignored by models that need none.
             epochs: how many; 0 gives the starting weights.
             steps_per_epoch: batches of a dataset in an epoch. An endless dataset needs it.
-            batch_size: rows summed at a time. It changes memory use, and not the result.
+            batch_size: the rows of a mini-batch step. Where a model only sums, it bounds memory
+                use and changes no result.
             sample_weight: a weight of 0 or more for each row.
             validation_data: `x`, `(x, y)`, `(x, y, weight)` or a dataset, measured in full after
                 each epoch and logged with the prefix `val_`.
             callbacks: Keras callbacks.
             verbose: 0 for silence, 1 for a progress bar, 2 for a line each epoch.
         """
+        return self._fit(
+            x,
+            y,
+            epochs=epochs,
+            steps_per_epoch=steps_per_epoch,
+            batch_size=batch_size,
+            sample_weight=sample_weight,
+            validation_data=validation_data,
+            callbacks=callbacks,
+            verbose=verbose,
+        )
+
+    def _fit(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        epochs: int | None,
+        steps_per_epoch: int | None = None,
+        batch_size: int | None = None,
+        sample_weight: Any = None,
+        validation_data: Any = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: int | str,
+        partial: bool = False,
+        classes: Any = None,
+    ) -> keras.callbacks.History:
         epochs = self.default_epochs if epochs is None else checks.integer("epochs", epochs, 0)
         checks.choice("verbose", verbose, ("auto", 0, 1, 2))
         rows = inputs.read(
@@ -101,13 +132,17 @@ class Model(keras.Model):
             epochs=epochs,
         )
         validation = self._validation_rows(validation_data, rows.features)
-        trainer = self._trainer(rows, epochs, np.random.default_rng(self.seed))
-
-        earlier = self.get_weights() if self._fitted else None
-        self._build_for(rows.features)
+        # Python's generator is the one that `keras.utils.set_random_seed` fixes.
+        rng = np.random.default_rng(random.getrandbits(63) if self.seed is None else self.seed)
+        resumes = partial and self._fitted
+        trainer = self._trainer(
+            training.Request(rows, validation, epochs, batch_size, rng, partial, resumes, classes)
+        )
+        earlier, history = (self.get_weights() if self._fitted else None), self.history
+        self._build_for(rows.features, trainer.layout)
         try:
-            trainer.start()
             self._fitted = True
+            trainer.start()
             return training.run(
                 self,
                 trainer,
@@ -116,11 +151,13 @@ class Model(keras.Model):
                 callbacks=callbacks,
                 verbose=1 if verbose == "auto" else int(verbose),
             )
-        # A dataset that read well once can still fail in a later pass.
-        except checks.DataError:
-            self._fitted = False
-            if earlier is not None:
-                self.set_weights(earlier)
+        except Exception as error:
+            # Finished epochs are worth keeping if a callback fails, but not if the data is bad.
+            trained = self.history is not history and self.history.history
+            if isinstance(error, checks.DataError) or not trained:
+                self._fitted, self.history = False, history
+                if earlier is not None:
+                    self.set_weights(earlier)
             raise
 
     def evaluate(
@@ -172,8 +209,9 @@ class Model(keras.Model):
             raise checks.NotFittedError(f"This {type(self).__name__} is not fitted. Call `fit`.")
         return self._features
 
-    def _build_for(self, features: Features) -> None:
+    def _build_for(self, features: Features, layout: Mapping[str, Any]) -> None:
         if not self.built:
+            self._layout = layout
             self.build((None, features.width))
         self._features = features
 
@@ -181,12 +219,14 @@ class Model(keras.Model):
         """Create empty weights for rows of shape (None, features), for `load_weights` to fill."""
         self._features = Features(checks.integer("features", input_shape[-1]))
         with self.distribute_strategy.scope():
-            self._add_weights(self._features.width)
+            self._add_weights(self._features.width, **self._layout)
 
     def __call__(self, x: Any, **keywords: Any) -> Any:
         # Keras would otherwise build the model here, and answer from empty weights.
-        self._fitted_features()
-        return super().__call__(np.asarray(x) if isinstance(x, list) else x, **keywords)
+        features = self._fitted_features()
+        if isinstance(x, list) or hasattr(x, "columns"):
+            x = as_matrix(x, features)[0]
+        return super().__call__(x, **keywords)
 
     def call(self, x: Any) -> dict[str, tf.Tensor]:
         """The graph interface: named outputs for a batch, or for a dict of its columns."""
@@ -197,6 +237,8 @@ class Model(keras.Model):
         self._fitted = self.built
 
     def load_weights(self, filepath: saving.Path, **keywords: Any) -> None:
+        if not self.built:
+            raise checks.NotFittedError("Weights need a shape first: call `build` or `fit`.")
         super().load_weights(filepath, **keywords)
         self._fitted = self.built
 
@@ -234,7 +276,8 @@ class Model(keras.Model):
         return {"width": self._features.width, "names": list(names) if names else None}
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        names = config["names"]
-        self._build_for(Features(config["width"], tuple(names) if names else None))
+        layout = dict(config)
+        width, names = layout.pop("width"), layout.pop("names")
+        self._build_for(Features(width, tuple(names) if names else None), layout)
         # Keras calls a model that is part of another before it loads the weights.
         self._fitted = True

@@ -81,6 +81,5 @@ def _around(x: tf.Tensor, prototypes: tf.Tensor, count: tf.Tensor) -> Groups:
 
 def row_minima(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The column and the value of each row's minimum, in one pass over the matrix."""
-    rows, width = tf.unstack(tf.shape(matrix))
     columns = tf.argmin(matrix, axis=1, output_type=tf.int32)
-    return columns, tf.gather(tf.reshape(matrix, [-1]), tf.range(rows) * width + columns)
+    return columns, distances.in_each_row(matrix, columns)

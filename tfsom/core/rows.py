@@ -43,6 +43,7 @@ class Rows(abc.ABC):
 
     def __init__(self, features: Features, batch_size: int | None) -> None:
         self.features = features
+        self._had_rows = False
         most = int(np.clip(BATCH_VALUES // features.width, 1, MAX_BATCH_ROWS))
         # Sums do not depend on the batch size, so small batches would only cost time.
         self.batch_size = min(most, max(batch_size or most, MIN_BATCH_ROWS))
@@ -73,8 +74,11 @@ class Rows(abc.ABC):
             rows += len(batch.x)
             weighs_something |= batch.weight is None or bool(batch.weight.any())
             yield batch
+        if self._had_rows and not rows:
+            raise DataError("The dataset is empty on a second pass. Its source must start anew.")
         if not weighs_something:
             raise DataError("All sample weights are zero." if rows else "The data has no rows.")
+        self._had_rows = True
 
 
 class ArrayRows(Rows):

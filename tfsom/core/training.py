@@ -1,17 +1,38 @@
 """The one training loop. It drives Keras' callbacks; a `Trainer` supplies the maths."""
 
 import abc
-from collections.abc import Callable, Sequence
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import keras
+import numpy as np
 
-from tfsom.core.rows import ArrayRows
+from tfsom.core.rows import ArrayRows, Rows
 
 Logs = dict[str, float]
 
 
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What a user asked of `fit` or `partial_fit`."""
+
+    rows: Rows
+    validation: Rows | None
+    epochs: int
+    batch_size: int | None
+    rng: np.random.Generator
+    partial: bool  # called as `partial_fit`
+    resumes: bool  # and on a fitted model
+    classes: Any
+
+
 class Trainer(abc.ABC):
     """One fit of one model. Making it reads and checks the data, and changes nothing."""
+
+    #: What fixes the model's shape besides its features, as arguments of `Model._add_weights`.
+    layout: Mapping[str, Any] = {}
 
     @abc.abstractmethod
     def preview(self) -> ArrayRows:
@@ -23,7 +44,46 @@ class Trainer(abc.ABC):
 
     @abc.abstractmethod
     def run_epoch(self, epoch: int) -> Logs:
-        """Update the model. The logs describe the updated model, and include `loss`."""
+        """Update the model, and return its logs, which include `loss`."""
+
+    def own_callbacks(self) -> list[keras.callbacks.Callback]:
+        """Callbacks that run before the user's."""
+        return []
+
+    def calibrate(self) -> None:  # noqa: B027
+        """Fit what follows from the weights. Called at the end, and before users' callbacks."""
+
+
+def as_validation(logs: Logs) -> Logs:
+    return {f"val_{name}": value for name, value in logs.items()}
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Stops after `patience` epochs without a gain of `min_delta`, and ends on the best weights.
+
+    It watches `val_loss`, or else `loss`. Keras' `EarlyStopping` would pass over a better epoch
+    that gains less than `min_delta`.
+    """
+
+    def __init__(self, patience: int | None, min_delta: float) -> None:
+        super().__init__()
+        self.patience, self.min_delta = patience, min_delta
+        self._best, self._mark, self._waited = math.inf, math.inf, 0
+        self._weights: list[np.ndarray] | None = None
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        loss = logs.get("val_loss", logs["loss"])
+        if loss <= self._best:
+            self._best, self._weights = loss, self.model.get_weights()
+        self._waited += 1
+        if loss < self._mark - self.min_delta:
+            self._mark, self._waited = loss, 0
+        if self._waited == self.patience:
+            self.model.stop_training = True
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        if self._weights is not None:
+            self.model.set_weights(self._weights)
 
 
 class ProgressBar(keras.callbacks.Callback):
@@ -55,8 +115,14 @@ def run(
 ) -> keras.callbacks.History:
     """Run the epochs of a started trainer, until the last or until a callback stops them."""
     history = keras.callbacks.History()
+    users = keras.tree.flatten(callbacks or [])
+    calibration = keras.callbacks.LambdaCallback(
+        on_epoch_end=(lambda *_: trainer.calibrate()) if users else None,
+        on_train_end=lambda _: trainer.calibrate(),
+    )
+    progress = [ProgressBar()] if verbose else []
     listeners = keras.callbacks.CallbackList(
-        [*keras.tree.flatten(callbacks or []), history, *([ProgressBar()] if verbose else [])],
+        [*trainer.own_callbacks(), calibration, *users, history, *progress],
         model=model,
         epochs=epochs,
         steps=1,
@@ -72,7 +138,7 @@ def run(
         logs = trainer.run_epoch(epoch)
         listeners.on_train_batch_end(0, logs)
         if validate:
-            logs |= {f"val_{name}": value for name, value in validate().items()}
+            logs |= as_validation(validate())
         listeners.on_epoch_end(epoch, logs)
         if model.stop_training:
             break

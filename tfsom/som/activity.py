@@ -15,8 +15,12 @@ def activity(x: tf.Tensor, codebook: tf.Tensor, sensitivity: tf.Tensor, softmax:
 
     Shapes: x (rows, features) and codebook (units, features) give (rows, units) float32.
     """
-    exponent = tf.cast(sensitivity * distances.all_pairs(x, codebook), tf.float32)
-    return tf.nn.softmax(exponent) if softmax else tf.exp(exponent)
+    squared = distances.all_pairs(x, codebook)
+    if not softmax:
+        return tf.exp(tf.cast(sensitivity * squared, tf.float32))
+    # Counted from the BMU before the cast, or a far row would have no digits left.
+    squared -= tf.stop_gradient(tf.reduce_min(squared, axis=1, keepdims=True))
+    return tf.nn.softmax(tf.cast(sensitivity * squared, tf.float32))
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
@@ -24,7 +28,8 @@ class Activity(keras.layers.Layer):
     """The activity of a map's units, (..., features) → (..., units), for any Keras model.
 
     `SelfOrganizingMap.activity_layer` makes one with the map's weights, frozen. Gradients flow
-    through it to the layers before, and to its codebook if it is made trainable.
+    through it to the layers before, and to its codebook if it is made trainable. Like any layer,
+    it takes features by position.
     """
 
     def __init__(self, units: int, *, softmax: bool = False, **keywords: Any) -> None:

@@ -154,13 +154,13 @@ class SelfOrganizingMap(Model):
         self._fitted_features()
         return tf.convert_to_tensor(self.codebook.value)
 
-    def _add_weights(self, width: int) -> None:
+    def _add_weights(self, width: int, **layout: Any) -> None:
         fixed = {"initializer": "zeros", "dtype": "float64", "autocast": False, "trainable": False}
         self.codebook = self.add_weight(shape=(self.grid.units, width), name="codebook", **fixed)
         self.sensitivity = self.add_weight(shape=(), name="sensitivity", **fixed)
 
-    def _trainer(self, rows: Rows, epochs: int, rng: np.random.Generator) -> training.Trainer:
-        return BatchTrainer(self, rows, epochs, rng)
+    def _trainer(self, request: training.Request) -> training.Trainer:
+        return BatchTrainer(self, request)
 
     def _measure(self, rows: Rows) -> training.Logs:
         return quality.as_logs(self._errors(rows, 2))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfsom.core import checks
-from tfsom.core.features import Features, as_numbers, check_values
+from tfsom.core.features import as_numbers, finite_matrix
 
 MAX_UNITS = 2**22
 MAX_SIDE = 2**13
@@ -43,8 +43,7 @@ class Options:
             "output_sensitivity": "(-inf, 0)",
         }
         for name, interval in optional.items():
-            if getattr(self, name) is not None:
-                setattr(self, name, checks.number(name, getattr(self, name), interval))
+            setattr(self, name, checks.optional_number(name, getattr(self, name), interval))
         checks.choice("decay", self.decay, ("exponential", "linear"))
         self.exact = checks.flag("exact", self.exact)
         self.softmax_activity = checks.flag("softmax_activity", self.softmax_activity)
@@ -54,14 +53,9 @@ class Options:
             self.init = self._given_weights()
 
     def _given_weights(self) -> np.ndarray:
-        weights = as_numbers(self.init, "`init`").astype(np.float64)
+        weights = as_numbers(self.init, "`init`")
         if weights.shape[:-1] not in [(self.m * self.n,), (self.m, self.n)] or not weights.size:
             raise ValueError(
                 f"`init` must have shape ({self.m * self.n}, features). Received: {weights.shape}"
             )
-        weights = weights.reshape(self.m * self.n, -1)
-        try:
-            check_values(weights, Features(weights.shape[1]))
-        except checks.DataError as error:
-            raise ValueError(f"In `init`: {error}") from error
-        return weights
+        return finite_matrix("init", weights.reshape(self.m * self.n, -1))

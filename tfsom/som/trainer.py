@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfsom.core import graphs, replicas, sampling, training
 from tfsom.core.features import float_type
-from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.core.rows import ArrayRows, Batch
 from tfsom.som import batch, quality, schedules, shortcuts, starts, subspace
 
 if TYPE_CHECKING:
@@ -21,18 +21,18 @@ SENSITIVITY_ROWS = 2000
 class BatchTrainer(training.Trainer):
     """Runs the schedule on all rows if the map is `exact`, and else on samples of them."""
 
-    def __init__(
-        self, som: "SelfOrganizingMap", rows: Rows, epochs: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, som: "SelfOrganizingMap", request: training.Request) -> None:
+        rows, rng = request.rows, request.rng
         self.som, self.rows, self.grid, self.exact = som, rows, som.grid, som.options.exact
         # A generator of its own, so that a stream gives the same map as an array of its rows.
         held, self.holds_all = sampling.hold(rows, 4 * self.grid.units, rng.spawn(1)[0])
         self.deck = sampling.Deck(held, rng)
         components = subspace.principal_components(self.deck)
         self.first = starts.first_weights(som.options.init, self.grid, self.deck, components, rng)
+        self.variance = float(np.sum(components.deviations**2))
         self.subspace = subspace.Subspace(components, self.grid, float_type(held.data.x.dtype))
 
-        self.radii, self.rates = schedules.schedule(som.options, epochs)
+        self.radii, self.rates = schedules.schedule(som.options, request.epochs)
         self.widths = self.radii * som.options.std_coeff
         features = rows.features.width
         self.sizes = shortcuts.sample_sizes(self.widths, self.grid.units, len(self.deck), features)
@@ -95,6 +95,7 @@ class BatchTrainer(training.Trainer):
         return quality.errors(sample, self.grid, lambda x: shortcuts.match(x, codebook, *view))
 
     def _set_sensitivity(self, errors: quality.Errors) -> None:
-        # Rows that all lie on their units give no scale.
-        chosen = -1 / errors.squared if errors.squared > 1e-300 else -1.0
+        # Rows that lie on their units give no scale, and the data's own spread stands in.
+        squared = errors.squared if errors.squared > 1e-14 * self.variance else self.variance
+        chosen = -1 / squared if squared > 1e-300 else -1.0
         self.som.sensitivity.value.assign(self.som.options.output_sensitivity or chosen)
