@@ -3,10 +3,10 @@
 import argparse
 import pathlib
 
-from benchmarks import som
+from benchmarks import glvq, som
 from benchmarks.harness import Bench
 
-SUITES = som.SUITES
+SUITES = som.SUITES | glvq.SUITES
 
 
 def main() -> None:
@@ -19,6 +19,9 @@ def main() -> None:
         type=pathlib.Path,
         default="/usr/share/datasets/fashion-mnist",
         help="folder of Fashion-MNIST's idx files (Debian: dataset-fashion-mnist)",
+    )
+    parser.add_argument(
+        "--tables", type=pathlib.Path, default="tables", help="folder of the UCI tables as CSV"
     )
     parser.add_argument(
         "--cache",

@@ -4,6 +4,7 @@ import gzip
 import pathlib
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_sample_images
 
 Arrays = dict[str, np.ndarray]
@@ -12,8 +13,8 @@ Folders = dict[str, str]
 
 def prepare(name: str, path: str, folders: Folders) -> None:
     """Write the data set `name` to `path`."""
-    makers = {"pixels": pixels, "patches": patches, "fashion": fashion}
-    np.savez(path, **makers[name](folders))
+    makers = [pixels, patches, fashion, satimage, letter]
+    np.savez(path, **{maker.__name__: maker for maker in makers}[name](folders))
 
 
 def pixels(folders: Folders) -> Arrays:
@@ -40,3 +41,28 @@ def fashion(folders: Folders) -> Arrays:
         arrays[f"x{suffix}"] = read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255)
         arrays[f"y{suffix}"] = read(f"{part}-labels-idx1", 8)
     return arrays
+
+
+def satimage(folders: Folders) -> Arrays:
+    """UCI Statlog Landsat, 4,435 × 36 to train on and 2,000 to test."""
+    return _split(_table(folders, "satimage_train", "satimage_test"), 4435)
+
+
+def letter(folders: Folders) -> Arrays:
+    """UCI Letter Recognition, 16,000 × 16 to train on and 4,000 to test."""
+    return _split(_table(folders, "letter"), 16_000)
+
+
+def _table(folders: Folders, *names: str) -> np.ndarray:
+    """CSV files with a header row and the target last, as one array; text is numbered."""
+    paths = (pathlib.Path(folders["tables"], f"{name}.csv") for name in names)
+    table = pd.concat(map(pd.read_csv, paths))
+    codes = {name: pd.factorize(table[name])[0] for name in table.select_dtypes(exclude="number")}
+    return table.assign(**codes).to_numpy(float)
+
+
+def _split(table: np.ndarray, rows: int) -> Arrays:
+    """Training and test rows, standardized by the former."""
+    x, y = table[:, :-1], table[:, -1].astype(int)
+    x = (x - x[:rows].mean(axis=0)) / x[:rows].std(axis=0)
+    return {"x": x[:rows], "y": y[:rows], "x_test": x[rows:], "y_test": y[rows:]}

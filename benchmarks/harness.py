@@ -37,7 +37,9 @@ class Bench:
         """The path of a prepared data set, as `.npz`."""
         path = self.cache / f"{name}.npz"
         if not path.exists():
-            folders = {"fashion": os.fspath(self.options.fashion.resolve())}
+            folders = {
+                key: os.fspath(vars(self.options)[key].resolve()) for key in ("fashion", "tables")
+            }
             self.run("data.prepare", name=name, path=os.fspath(path), folders=folders)
         return os.fspath(path)
 

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tfsom
+from tfsom.core import graphs
 
 # Devices are fixed once TensorFlow has run an op, so this cannot wait for a fixture.
 tf.config.set_visible_devices([], "GPU")
@@ -39,3 +40,19 @@ def som(x):
     model = tfsom.SelfOrganizingMap(4, 5, seed=0)
     model.fit(x, epochs=5, verbose=0)
     return model
+
+
+@pytest.fixture
+def tf32_products(monkeypatch):
+    """Rounds the inputs of float32 products as a recent GPU does, and lists those it rounded."""
+    matmul, rounded = tf.matmul, []
+
+    def tf32_matmul(a, b, **options):
+        if a.dtype == tf.float32:
+            rounded.append(True)
+            a, b = (tf.bitcast(tf.bitcast(m, tf.int32) & -0x2000, tf.float32) for m in (a, b))
+        return matmul(a, b, **options)
+
+    monkeypatch.setattr(tf, "matmul", tf32_matmul)
+    monkeypatch.setattr(graphs, "tf32_in_use", lambda: True)
+    return rounded

@@ -45,3 +45,21 @@ def u_matrix(weights, n):
         for a in units
     ]
     return np.reshape(means, (-1, n))
+
+
+def lvq_distance(row, prototypes, unit, omega):
+    gap = row - prototypes[unit]
+    if omega is None:
+        return gap @ gap
+    matrix = np.diag(omega) if omega.ndim == 1 else omega if omega.ndim == 2 else omega[unit]
+    return np.sum((matrix @ gap) ** 2) / np.sum(matrix**2)
+
+
+def glvq_cost(x, y, weight, prototypes, classes, omega, slope):
+    """The weighted sum of sigmoid(slope · μ)."""
+    total = 0.0
+    for row, label, share in zip(x, y, weight, strict=True):
+        d = np.array([lvq_distance(row, prototypes, j, omega) for j in range(len(prototypes))])
+        own, rival = d[classes == label].min(), d[classes != label].min()
+        total += share / (1 + math.exp(-slope * (own - rival) / (own + rival)))
+    return total

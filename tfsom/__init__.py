@@ -1,16 +1,23 @@
-"""Self-organizing maps on TensorFlow and Keras."""
+"""Self-organizing maps and prototype classifiers on TensorFlow and Keras."""
 
 from tfsom import plots
 from tfsom.core.checks import DataError, NotFittedError
 from tfsom.core.saving import load
+from tfsom.glvq.layers import GLVQLoss, Prototypes
+from tfsom.glvq.model import GLVQ
+from tfsom.live import LivePlot
 from tfsom.som.activity import Activity
 from tfsom.som.model import SelfOrganizingMap
 from tfsom.summaries import TensorBoard
 
 __all__ = [
+    "GLVQ",
     "Activity",
     "DataError",
+    "GLVQLoss",
+    "LivePlot",
     "NotFittedError",
+    "Prototypes",
     "SelfOrganizingMap",
     "TensorBoard",
     "load",

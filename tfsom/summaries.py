@@ -93,9 +93,8 @@ def _histogram(values: np.ndarray) -> np.ndarray:
 
 def _render(draw: Callable[[Axes], object]) -> np.ndarray:
     """RGBA pixels of one picture, without pyplot and so without a screen."""
-    figure = Figure(figsize=(5.6, 4.6), dpi=100)
+    figure = Figure(figsize=(5.6, 4.6), dpi=100, layout="constrained")
     canvas = FigureCanvasAgg(figure)
-    # Fixed margins: a layout engine would draw everything twice.
-    draw(figure.add_axes((0.12, 0.12, 0.68, 0.8)))
+    draw(figure.subplots())
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())

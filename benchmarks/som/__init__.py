@@ -69,7 +69,7 @@ def _contest(bench: Bench, job: dict[str, Any], width: float) -> Iterator[tuple[
             )
             if result["counts"] or not result["close"]:
                 yield f"{name}, widened", result
-    # On the large map XPySom would take the better part of an hour.
+    # On the large map XPySom would take longer than all other runs together.
     if "xpysom" not in bench.options.skip and job["side"] <= 30 and width != OUR_WIDTH:
         yield "XPySom", rated(peer("xpysom"))
 

@@ -79,7 +79,7 @@ def test_columns_are_matched_by_name(x):
     som = fitted(table)
     expected = som.predict(x)
     other = table[["b", "a", "c"]].assign(note="text")
-    assert som.feature_names == ("c", "a", "b")
+    assert som.features.names == ("c", "a", "b")
     assert_array_equal(som.predict(other), expected)
     assert_array_equal(som.predict(slices(dict(other)).batch(32)), expected)
     assert_array_equal(som(other)["unit"], expected)

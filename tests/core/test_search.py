@@ -84,17 +84,7 @@ def test_rows_that_are_not_finite_have_no_unit(rng):
     assert_array_equal(search.nearest(x, prototypes), expected)
 
 
-def test_tf32_products_change_no_winner(rng, monkeypatch):
-    matmul, rounded = tf.matmul, []
-
-    def tf32_matmul(a, b, **options):
-        if a.dtype == tf.float32:
-            rounded.append(True)
-            a, b = (tf.bitcast(tf.bitcast(m, tf.int32) & -0x2000, tf.float32) for m in (a, b))
-        return matmul(a, b, **options)
-
-    monkeypatch.setattr(tf, "matmul", tf32_matmul)
-    monkeypatch.setattr(graphs, "tf32_in_use", lambda: True)
+def test_tf32_products_change_no_winner(rng, tf32_products):
     x, prototypes = rng.normal(size=(8000, 20)).astype(np.float32), rng.normal(size=(300, 20))
     assert_array_equal(search.nearest(x, prototypes, 2), brute_force(x, prototypes))
-    assert rounded
+    assert tf32_products

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import random
 from collections.abc import Collection
 from typing import Any
 
@@ -52,3 +53,8 @@ def number(name: str, value: Any, interval: str) -> float:
 def optional_number(name: str, value: Any, interval: str) -> float | None:
     """As `number`, or None."""
     return None if value is None else number(name, value, interval)
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    """Random numbers from `seed`, or else from what `keras.utils.set_random_seed` fixes."""
+    return np.random.default_rng(random.getrandbits(63) if seed is None else seed)

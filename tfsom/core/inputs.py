@@ -27,6 +27,8 @@ def read(
     Arrays are checked at once, and a dataset's values as they are read. `y` is dropped unless
     the model is `labelled`.
     """
+    if isinstance(x, Rows):
+        return x
     for name, value in {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch}.items():
         if value is not None:
             checks.integer(name, value)

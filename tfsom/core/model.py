@@ -2,8 +2,7 @@
 
 import dataclasses
 import os
-import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
@@ -59,9 +58,9 @@ class Model(keras.Model):
         raise NotImplementedError
 
     @property
-    def feature_names(self) -> tuple[str, ...] | None:
-        """The names of the columns that the model was fitted on, if they had any."""
-        return self._fitted_features().names
+    def features(self) -> Features:
+        """The `width` of the rows that the model was fitted on, and their column `names`."""
+        return self._fitted_features()
 
     def fit(
         self,
@@ -104,6 +103,10 @@ class Model(keras.Model):
             verbose=verbose,
         )
 
+    def _partial_fit(self, x: Any, y: Any, classes: Any, keywords: dict[str, Any]) -> Any:
+        keywords = {"epochs": 1, "verbose": 0} | keywords
+        return self._fit(x, y, partial=True, classes=classes, **keywords)
+
     def _fit(
         self,
         x: Any,
@@ -119,6 +122,7 @@ class Model(keras.Model):
         partial: bool = False,
         classes: Any = None,
     ) -> keras.callbacks.History:
+        given = epochs is not None
         epochs = self.default_epochs if epochs is None else checks.integer("epochs", epochs, 0)
         checks.choice("verbose", verbose, ("auto", 0, 1, 2))
         rows = inputs.read(
@@ -132,11 +136,11 @@ class Model(keras.Model):
             epochs=epochs,
         )
         validation = self._validation_rows(validation_data, rows.features)
-        # Python's generator is the one that `keras.utils.set_random_seed` fixes.
-        rng = np.random.default_rng(random.getrandbits(63) if self.seed is None else self.seed)
-        resumes = partial and self._fitted
+        rng, resumes = checks.generator(self.seed), partial and self._fitted
         trainer = self._trainer(
-            training.Request(rows, validation, epochs, batch_size, rng, partial, resumes, classes)
+            training.Request(
+                rows, validation, epochs, given, batch_size, rng, partial, resumes, classes
+            )
         )
         earlier, history = (self.get_weights() if self._fitted else None), self.history
         self._build_for(rows.features, trainer.layout)
@@ -146,7 +150,7 @@ class Model(keras.Model):
             return training.run(
                 self,
                 trainer,
-                epochs=epochs,
+                epochs=trainer.epochs or epochs,
                 validate=None if validation is None else lambda: self._measure(validation),
                 callbacks=callbacks,
                 verbose=1 if verbose == "auto" else int(verbose),
@@ -197,12 +201,17 @@ class Model(keras.Model):
         labelled: bool = False,
     ) -> Rows:
         """Rows for the fitted model."""
-        if isinstance(x, Rows):
-            return x
         expected = self._fitted_features()
         return inputs.read(
             x, y, sample_weight, expected=expected, labelled=labelled, batch_size=batch_size
         )
+
+    def _by_rows(
+        self, function: Callable[[Any], Any], x: Any, batch_size: int | None
+    ) -> np.ndarray:
+        """`function` of each batch of `x`, joined."""
+        batches = self._read(x, batch_size=batch_size).batches()
+        return np.concatenate([function(batch.x) for batch in batches])
 
     def _fitted_features(self) -> Features:
         if not self._fitted or self._features is None:

@@ -11,13 +11,16 @@ HELD_VALUES = 2**26
 HELD_ROWS = 2**21
 
 
-def hold(rows: Rows, at_least: int, rng: np.random.Generator) -> tuple[ArrayRows, bool]:
+def hold(
+    rows: Rows, at_least: int, rng: np.random.Generator, values: int = HELD_VALUES
+) -> tuple[ArrayRows, bool]:
     """Rows in memory, and whether they are all of `rows`. A stream is read once.
 
-    Past the limit this is priority sampling (Duffield, Lund and Thorup, 2007): keep the rows of
-    highest weight / uniform, and raise each weight to the cut-off, so that sums stay unbiased.
+    Past `values`, or `at_least` rows if that is more, this is priority sampling (Duffield, Lund
+    and Thorup, 2007): keep the rows of highest weight / uniform, and raise each weight to the
+    cut-off, so that sums stay unbiased.
     """
-    limit = max(min(HELD_VALUES // rows.features.width, HELD_ROWS), at_least)
+    limit = max(min(values // rows.features.width, HELD_ROWS), at_least)
     if isinstance(rows, ArrayRows) and (len(rows) <= limit or not _on_disk(rows.data.x)):
         return rows, True
     store: list[Any] = []  # The fields of a batch, and then the priorities.

@@ -21,6 +21,7 @@ class Request:
     rows: Rows
     validation: Rows | None
     epochs: int
+    epochs_given: bool
     batch_size: int | None
     rng: np.random.Generator
     partial: bool  # called as `partial_fit`
@@ -33,6 +34,8 @@ class Trainer(abc.ABC):
 
     #: What fixes the model's shape besides its features, as arguments of `Model._add_weights`.
     layout: Mapping[str, Any] = {}
+    #: Epochs in place of the request's, where the data calls for another default.
+    epochs: int | None = None
 
     @abc.abstractmethod
     def preview(self) -> ArrayRows:

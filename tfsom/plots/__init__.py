@@ -1,5 +1,14 @@
 """Pictures of models. Each function draws on a matplotlib Axes, or on a new one, and returns it."""
 
+from tfsom.plots.glvq import decision_regions, relevances
 from tfsom.plots.som import hits, u_matrix
+from tfsom.plots.training import confusion_matrix, learning_curves
 
-__all__ = ["hits", "u_matrix"]
+__all__ = [
+    "confusion_matrix",
+    "decision_regions",
+    "hits",
+    "learning_curves",
+    "relevances",
+    "u_matrix",
+]

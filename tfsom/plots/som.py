@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from tfsom.plots import canvas
 from tfsom.som.model import SelfOrganizingMap
 
 
@@ -21,11 +22,7 @@ def hits(som: SelfOrganizingMap, x: Any, *, ax: Axes | None = None) -> Axes:
 
 def _unit_map(values: np.ndarray, ax: Axes | None, title: str, unit: str, colors: str) -> Axes:
     """One value for each unit, with row 0 on top."""
-    if ax is None:
-        # Imported late: pyplot chooses a backend, which only this case needs.
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="constrained")[1]
+    ax = canvas.axes(ax)
     long_and_thin = max(values.shape) > 4 * min(values.shape)
     image = ax.imshow(
         values, cmap=colors, interpolation="nearest", aspect="auto" if long_and_thin else 1
@@ -33,5 +30,5 @@ def _unit_map(values: np.ndarray, ax: Axes | None, title: str, unit: str, colors
     ax.set(title=title, xlabel="column", ylabel="row")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(nbins=5, steps=[1, 2, 5], integer=True, min_n_ticks=1))
-    ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=unit)
+    canvas.color_bar(ax, image, unit)
     return ax

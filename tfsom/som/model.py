@@ -95,8 +95,8 @@ class SelfOrganizingMap(Model):
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """Each row's BMU, as `row * n + column`. `verbose` is taken as in Keras, and unused."""
         codebook = self._codebook()
-        batches = self._read(x, batch_size=batch_size).batches()
-        return np.concatenate([search.nearest(b.x, codebook) for b in batches], dtype=int).ravel()
+        units = self._by_rows(lambda rows: search.nearest(rows, codebook), x, batch_size)
+        return units[:, 0].astype(int)
 
     def hits(self, x: Any, *, sample_weight: Any = None) -> np.ndarray:
         """How many rows, or how much sample weight, each unit is the BMU of; shape (m, n)."""

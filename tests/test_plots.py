@@ -1,0 +1,66 @@
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+import tfsom
+from tests.test_summaries import read_events
+from tfsom import plots
+
+
+@pytest.fixture
+def ax():
+    return FigureCanvasAgg(Figure()).figure.subplots()
+
+
+@pytest.fixture
+def table(x):
+    return pd.DataFrame(x, columns=["$a^$", "b", "c"]), np.repeat([r"$\bad$", "_low", "z"], 67)
+
+
+def glvq(table, **options):
+    model = tfsom.GLVQ(2, seed=0, **options)
+    model.fit(*table, epochs=2, verbose=0)
+    return model
+
+
+def test_the_map_shows_its_u_matrix(som, ax):
+    np.testing.assert_array_equal(plots.u_matrix(som, ax=ax).images[0].get_array(), som.u_matrix())
+
+
+@pytest.mark.parametrize("relevance", ["diagonal", "matrix", "local"])
+def test_users_text_is_not_read_as_a_formula(table, relevance):
+    model = glvq(table, relevance=relevance)
+    axes = FigureCanvasAgg(Figure()).figure.subplots(1, 3)
+    plots.relevances(model, ax=axes[0])
+    plots.confusion_matrix(model, *table, ax=axes[1])
+    plots.decision_regions(model, *table, features=["$a^$", 2], ax=axes[2])
+    axes[0].figure.canvas.draw()
+    assert [text.get_text() for text in axes[2].get_legend().texts] == [r"\$\bad\$", "_low", "z"]
+
+
+def test_regions_have_the_color_of_the_prototypes_in_them(table, ax):
+    two = table[0].iloc[:, :2], table[1]
+    image = plots.decision_regions(glvq(two), *two, ax=ax).images[0]
+    left, right, bottom, top = image.get_extent()
+    marks = ax.collections[1]
+    for (across, up), color in zip(marks.get_offsets(), marks.get_facecolors(), strict=True):
+        pixel = (
+            int(200 * (up - bottom) / (top - bottom)),
+            int(200 * (across - left) / (right - left)),
+        )
+        np.testing.assert_allclose(image.get_array()[pixel], 0.8 + 0.2 * color[:3])
+
+
+def test_glvq_reaches_tensorboard_and_the_live_plot(table, tmp_path):
+    matplotlib.use("agg")
+    live, model = tfsom.LivePlot(interval=100), tfsom.GLVQ(relevance="matrix")
+    model.fit(*table, epochs=3, callbacks=[tfsom.TensorBoard(tmp_path), live], verbose=0)
+    events = read_events(tmp_path)
+    pictures = {tag for plugin, tag in events if plugin == "images"}
+    assert pictures == {"decision_regions", "learning_curves", "relevances"}
+    assert ("histograms", "layer/prototypes/histogram") in events
+    accuracy = live.figure.axes[1].lines[0].get_ydata()
+    assert list(accuracy) == model.history.history["accuracy"]

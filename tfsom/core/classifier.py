@@ -1,0 +1,121 @@
+"""What the classifiers share: classes, labels and probabilities from scores, and accuracy."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import calibration, labels
+from tfsom.core.checks import DataError
+from tfsom.core.model import Model
+from tfsom.core.rows import Batch, Rows
+
+CALIBRATION_ROWS = 2000
+
+
+class Classifier(Model):
+    """Its probabilities are softmax(sharpness · scores), and a subclass supplies `_scores`."""
+
+    labelled = True
+
+    def _scores(self, x: Any) -> tf.Tensor:
+        """(rows, classes) float64, highest for the predicted class; x is in the data's units."""
+        raise NotImplementedError
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels, sorted; the order of the columns of `predict_proba`."""
+        self._fitted_features()
+        return self._classes.copy()
+
+    def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
+        """The label of each row. `verbose` is taken as in Keras, and unused."""
+        positions = self._by_rows(lambda rows: tf.argmax(self._scores(rows), 1), x, batch_size)
+        return self._classes[positions]
+
+    def predict_proba(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
+        """Calibrated probabilities, (rows, classes), in the order of `classes`."""
+        return self._by_rows(lambda rows: self._probabilities(self._scores(rows)), x, batch_size)
+
+    def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
+        """The share of rows that get their own label."""
+        counts = self.confusion_matrix(x, y, sample_weight=sample_weight)
+        return float(counts.trace() / counts.sum())
+
+    def confusion_matrix(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
+        """Rows (or their weight) by true class down and predicted class across."""
+        rows = self._read(x, y, sample_weight, labelled=True)
+        size = len(self._classes)
+        counts = np.zeros(size * size)
+        for batch in rows.batches():
+            _, true, weight = self._encoded(batch, self._classes)
+            predicted = np.argmax(self._scores(batch.x), axis=1)
+            counts += np.bincount(true * size + predicted, weight, size * size)
+        return counts.reshape(size, size)
+
+    def _labels(self, y: Any) -> Any:
+        """Targets as labels."""
+        return y
+
+    def _encoded(
+        self, batch: Batch, classes: np.ndarray, factors: np.ndarray | None = None
+    ) -> Batch:
+        """The batch with class positions for `y`, and always a weight, times its class's factor."""
+        y = labels.encode(self._labels(batch.y), classes)
+        weight = np.ones(len(y)) if batch.weight is None else batch.weight
+        return Batch(batch.x, y, weight if factors is None else weight * factors[y])
+
+    def _fit_sharpness(
+        self, scores: np.ndarray, y: np.ndarray, weight: np.ndarray, resumes: bool
+    ) -> None:
+        found = calibration.sharpness(scores, y, weight)
+        # A few more rows move an earlier calibration only a little.
+        trust = min(len(y) / CALIBRATION_ROWS, 1) if resumes else 1
+        self.sharpness.assign(found**trust * float(self.sharpness.numpy()) ** (1 - trust))
+
+    def _probabilities(self, scores: tf.Tensor) -> tf.Tensor:
+        return tf.nn.softmax(self.sharpness.value * scores)
+
+    def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
+        scores = tf.ensure_shape(self._scores(x), [x.shape[0], len(self._classes)])
+        # A tensor holds numbers and text; other labels come out as their text.
+        names = self._classes.astype(str) if self._classes.dtype.kind in "OMm" else self._classes
+        return {
+            "label": tf.gather(names, tf.argmax(scores, axis=1)),
+            "probabilities": self._probabilities(scores),
+        }
+
+    def _find_classes(
+        self, rows: Rows, declared: Any, validation: Rows | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The classes of a fit, and the factor that `class_weight` gives each."""
+        found, totals = labels.count(b._replace(y=self._labels(b.y)) for b in rows.pieces())
+        classes = found if declared is None else labels.distinct(labels.as_labels(declared))
+        if self.built:
+            labels.encode(classes, self._classes)
+            classes = self._classes
+        if len(classes) < 2:
+            raise DataError(f"A classifier needs two classes or more, but has only {classes}.")
+        for piece in validation.pieces() if validation else []:
+            self._encoded(piece, classes)
+        totals = np.bincount(labels.encode(found, classes), totals, len(classes))
+        factors = labels.class_weights(self.options.class_weight, classes, totals)
+        if not (factors * totals).any():
+            raise DataError("With `class_weight`, every row has weight zero.")
+        return classes, factors
+
+    def _add_classes(self, layout: dict[str, Any]) -> np.ndarray:
+        if "classes" not in layout:
+            raise ValueError("A classifier gets its classes from `fit` or from `tfsom.load`.")
+        self._classes: np.ndarray = layout["classes"]
+        self.sharpness = self.add_weight(
+            shape=(), initializer="ones", dtype="float64", trainable=False, name="sharpness"
+        )
+        return self._classes
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        config = super().get_build_config()
+        return config and config | {"classes": labels.to_config(self._classes)}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        super().build_from_config(config | {"classes": labels.from_config(config["classes"])})

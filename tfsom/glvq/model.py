@@ -1,0 +1,238 @@
+"""GLVQ as a Keras model."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import checks, graphs, labels, saving, training
+from tfsom.core.classifier import Classifier
+from tfsom.core.rows import Rows
+from tfsom.core.scaling import Scaling, Standardizer
+from tfsom.glvq import cost, layers, metrics, solvers
+from tfsom.glvq.options import Options
+from tfsom.glvq.trainer import GLVQTrainer
+
+
+class Decision(NamedTuple):
+    """What decided each row; arrays of shape (rows,). Prototypes are indices into `prototypes`."""
+
+    winner: np.ndarray  # the nearest prototype
+    rival: np.ndarray  # the nearest of any other class
+    margin: np.ndarray  # (d_rival − d_winner) / (d_rival + d_winner): 0 on a border, at most 1
+
+
+@keras.saving.register_keras_serializable(saving.PACKAGE)
+class GLVQ(Classifier):
+    """Generalized learning vector quantization: classifies by the nearest labelled prototype.
+
+    With d⁺ the squared distance to the nearest prototype of a row's class and d⁻ to the nearest
+    of any other, it minimizes the mean of sigmoid(slope · (d⁺ − d⁻) / (d⁺ + d⁻)).
+
+    Args:
+        prototypes_per_class: a number, or a list with one for each class in sorted order.
+        relevance: a learned metric: "diagonal" (GRLVQ), "matrix" (GMLVQ) or "local" (LGMLVQ).
+        rank: limits the rank of a "matrix" or "local" metric.
+        slope: higher attends more to the rows near a border.
+        standardize: scale each feature to variance 1, inside the model.
+        initialize_by: "class-mean" (k-means centres if there are several), "random-input",
+            "random", or a pair (prototypes, labels), which also sets their number.
+        class_weight: "balanced", or a dict from label to weight.
+        solver: "lbfgs", "minibatch", or "auto": L-BFGS up to 4 million values.
+        optimizer: a Keras optimizer or its name. It chooses mini-batches; the default is Adam.
+        learning_rate: a constant rate for the optimizer. It chooses mini-batches too.
+        validation_set_percentage: the part of each class to hold out, as 20 or as 0.2.
+        stop_by: stop after so many epochs without a gain of `min_delta` in the validation loss,
+            or else the training loss. None runs all epochs. A fit ends on its best epoch.
+        min_delta: see `stop_by`.
+        seed: fixes the result.
+    """
+
+    default_epochs = 20
+
+    def __init__(
+        self,
+        prototypes_per_class: Any = 1,
+        *,
+        relevance: str | None = None,
+        rank: int | None = None,
+        slope: float = 13.0,
+        standardize: bool = True,
+        initialize_by: Any = "class-mean",
+        class_weight: Any = None,
+        solver: str = "auto",
+        optimizer: Any = None,
+        learning_rate: float | None = None,
+        validation_set_percentage: float | None = None,
+        stop_by: int | None = 5,
+        min_delta: float = 0.001,
+        seed: int | None = None,
+        name: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        options = Options(
+            prototypes_per_class=prototypes_per_class,
+            relevance=relevance,
+            rank=rank,
+            slope=slope,
+            standardize=standardize,
+            initialize_by=initialize_by,
+            class_weight=class_weight,
+            solver=solver,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            validation_set_percentage=validation_set_percentage,
+            stop_by=stop_by,
+            min_delta=min_delta,
+        )
+        super().__init__(options, seed=seed, name=name, **unknown)
+        self._minibatches: Any = None
+
+    @property
+    def prototypes(self) -> np.ndarray:
+        """(prototypes, features) in the data's units, by class; NaN for a class not yet met."""
+        self._fitted_features()
+        values = (
+            self.layer.prototypes.numpy() * self.scaling.scale.numpy() + self.scaling.mean.numpy()
+        )
+        return np.where(self.placed.numpy()[self.layer.prototype_classes, None], values, np.nan)
+
+    @property
+    def prototype_labels(self) -> np.ndarray:
+        """The label of each prototype."""
+        return self.classes[self.layer.prototype_classes]
+
+    @property
+    def relevances(self) -> np.ndarray:
+        """Λ = ΩᵀΩ over the scaled features, with trace 1.
+
+        Its diagonal, (features,), for "diagonal"; (features, features) for "matrix"; and
+        (prototypes, features, features) for "local".
+        """
+        omega = self._omega()
+        return omega**2 if omega.ndim == 1 else omega.swapaxes(-1, -2) @ omega
+
+    def project(self, x: Any, dimensions: int = 2) -> np.ndarray:
+        """Rows along the metric's leading eigenvectors, (rows, dimensions).
+
+        With all dimensions, Euclidean distances there are the model's. For "local" metrics it is
+        the projection of their mean.
+        """
+        omega = self._omega()
+        stacked = np.diag(omega) if omega.ndim == 1 else omega.reshape(-1, omega.shape[-1])
+        _, lengths, axes = np.linalg.svd(stacked / np.linalg.norm(stacked), full_matrices=False)
+        if checks.integer("dimensions", dimensions) > len(axes):
+            raise ValueError(f"The metric has rank {len(axes)}, less than {dimensions} dimensions.")
+        axes = (lengths[:, None] * axes)[:dimensions]
+        return self._by_rows(lambda rows: self.scaling.read()(rows) @ axes.T, x, None)
+
+    def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
+        """Go on training by mini-batches, for one epoch by default. Takes the arguments of `fit`.
+
+        The first call fixes the scaling, and the `classes` if its own rows lack some. A class
+        gets its prototypes when its first rows arrive.
+        """
+        return self._partial_fit(x, y, classes, keywords)
+
+    def predict(
+        self,
+        x: Any,
+        *,
+        min_margin: float | None = None,
+        batch_size: int | None = None,
+        verbose: Any = None,
+    ) -> np.ndarray:
+        """The label of each row. With `min_margin`, a masked array that rejects closer calls."""
+        if min_margin is None:
+            return super().predict(x, batch_size=batch_size)
+        min_margin = checks.number("min_margin", min_margin, "[0, 1]")
+        winner, _, margin = self.explain(x)
+        return np.ma.masked_array(self.prototype_labels[winner], margin < min_margin)
+
+    def explain(self, x: Any) -> Decision:
+        """For each row, the two prototypes that decided it, and by what margin."""
+
+        def decide(rows: np.ndarray) -> np.ndarray:
+            squared, nearest = (part.numpy() for part in self._by_class(rows))
+            best = np.argsort(squared, axis=1, kind="stable")[:, :2]
+            near, far = np.take_along_axis(squared, best, axis=1).T
+            margin = -cost.relative_difference(near, np.minimum(far, 1e300))
+            return np.c_[np.take_along_axis(nearest, best, axis=1), margin]
+
+        winner, rival, margin = self._by_rows(decide, x, None).T
+        return Decision(winner.astype(int), rival.astype(int), margin)
+
+    def _omega(self) -> np.ndarray:
+        self._fitted_features()
+        if self.layer.omega is None:
+            raise ValueError("This model has no learned metric. Make one with `relevance`.")
+        return np.asarray(metrics.normalized(tf.convert_to_tensor(self.layer.omega)))
+
+    def _prototype_classes(self, classes: np.ndarray) -> np.ndarray:
+        counts, start = self.options.prototypes_per_class, self.options.initialize_by
+        if not isinstance(start, str):
+            given = np.array(start[1])
+            if not np.array_equal(np.unique(given), classes):
+                raise checks.DataError(
+                    f"`initialize_by` has the labels {np.unique(given)}, but the data {classes}."
+                )
+            counts = np.bincount(labels.encode(given, classes))
+        return layers.prototype_classes(counts, len(classes))
+
+    def _contest(self) -> cost.Contest:
+        return cost.Contest.of(
+            self.layer.prototype_classes, self.placed.numpy() > 0, self.options.slope
+        )
+
+    def _add_weights(self, width: int, **layout: Any) -> None:
+        classes = self._add_classes(layout)
+        self.placed = self.add_weight(
+            shape=(len(classes),), initializer="ones", dtype="int32", trainable=False, name="placed"
+        )
+        self.scaling = Standardizer(width)
+        self.layer = layers.Prototypes(
+            len(classes),
+            np.bincount(self._prototype_classes(classes)).tolist(),
+            relevance=self.options.relevance,
+            rank=self.options.rank,
+            dtype="float64",
+            name="layer",
+        )
+        self.layer.build((None, width))
+        self._members = cost.members(self.layer.prototype_classes)
+
+    def _trainer(self, request: training.Request) -> training.Trainer:
+        return GLVQTrainer(self, request)
+
+    def _measure(self, rows: Rows) -> training.Logs:
+        scaling, weights = self.scaling.read(), map(tf.convert_to_tensor, self.layer.weights)
+        batches = (self._encoded(b._replace(x=scaling(b.x)), self._classes) for b in rows.batches())
+        return solvers.as_logs(
+            solvers.measure(self.distribute_strategy, batches, self._contest(), weights)[0]
+        )
+
+    def _by_class(self, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        weights = map(tf.convert_to_tensor, (self.placed, *self.layer.weights))
+        return _by_class(x, self.scaling.read(), self._members, *weights)
+
+    def _scores(self, x: Any) -> tf.Tensor:
+        # Like the cost, probabilities then depend only on ratios of distances.
+        return -tf.math.log(self._by_class(x)[0] + cost.TINY_DISTANCE)
+
+
+@graphs.traced
+def _by_class(
+    x: tf.Tensor, scaling: Scaling, members: tf.Tensor, placed: tf.Tensor, *weights: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`layers.by_class` for unscaled rows, in blocks; a class not yet met is infinitely far."""
+
+    def both(block: tf.Tensor) -> tf.Tensor:
+        squared, nearest = layers.by_class(scaling(block), members, *weights)
+        squared = tf.where(placed > 0, squared, np.inf)
+        return tf.concat([squared, tf.cast(nearest, tf.float64)], axis=1)
+
+    size = tf.size(members) + metrics.values_per_row(weights[0], weights[-1])
+    joined = graphs.map_rows(both, x, size, tf.float64, 2 * tf.size(placed))
+    squared, nearest = tf.split(joined, 2, axis=1)
+    return squared, tf.cast(nearest, tf.int32)

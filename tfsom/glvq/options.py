@@ -1,0 +1,93 @@
+"""GLVQ's options, checked when the model is made."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfsom.core import checks, labels
+from tfsom.core.features import finite_matrix
+from tfsom.glvq.layers import check_metric
+
+
+@dataclasses.dataclass(eq=False)
+class Options:
+    """See `GLVQ`. After checking, every value is one that JSON holds."""
+
+    prototypes_per_class: Any
+    relevance: str | None
+    rank: int | None
+    slope: float
+    standardize: bool
+    initialize_by: Any
+    class_weight: Any
+    solver: str
+    optimizer: Any
+    learning_rate: float | None
+    validation_set_percentage: float | None
+    stop_by: int | None
+    min_delta: float
+
+    def __post_init__(self) -> None:
+        self.prototypes_per_class = _counts(self.prototypes_per_class)
+        self.relevance, self.rank = check_metric(self.relevance, self.rank)
+        self.slope = checks.number("slope", self.slope, "(0, inf)")
+        self.standardize = checks.flag("standardize", self.standardize)
+        self.initialize_by = _start(self.initialize_by)
+        self.class_weight = labels.check_class_weight(self.class_weight)
+        checks.choice("solver", self.solver, ("auto", "lbfgs", "minibatch"))
+        self.optimizer = _optimizer(self.optimizer)
+        self.learning_rate = checks.optional_number("learning_rate", self.learning_rate, "(0, inf)")
+        if self.solver == "lbfgs" and self.sets_steps:
+            raise ValueError("`optimizer` and `learning_rate` are for mini-batches, not 'lbfgs'.")
+        self.validation_set_percentage = checks.optional_number(
+            "validation_set_percentage", self.validation_set_percentage, "[0, 100)"
+        )
+        self.stop_by = None if self.stop_by is None else checks.integer("stop_by", self.stop_by)
+        self.min_delta = checks.number("min_delta", self.min_delta, "[0, inf)")
+
+    @property
+    def sets_steps(self) -> bool:
+        """Whether the user chose how mini-batch steps are made."""
+        return self.optimizer is not None or self.learning_rate is not None
+
+    @property
+    def validation_share(self) -> float:
+        share = self.validation_set_percentage or 0
+        return share if share < 1 else share / 100
+
+
+def _counts(option: Any) -> Any:
+    if isinstance(option, Mapping) or np.ndim(option) > 1:
+        raise ValueError(
+            "`prototypes_per_class` must be a number, or a list with one for each class in sorted "
+            f"order. Received: {option!r}"
+        )
+    counts = [checks.integer("prototypes_per_class", count) for count in np.ravel(option)]
+    return counts if np.ndim(option) else counts[0]
+
+
+def _start(option: Any) -> Any:
+    if not isinstance(option, tuple | list) or len(option) != 2:
+        return checks.choice("initialize_by", option, ("class-mean", "random-input", "random"))
+    prototypes, names = finite_matrix("initialize_by", option[0]), labels.as_labels(option[1])
+    if len(prototypes) != len(names):
+        raise ValueError(
+            f"`initialize_by` has {len(prototypes)} prototypes and {len(names)} labels."
+        )
+    return [prototypes.tolist(), names.tolist()]
+
+
+def _optimizer(option: Any) -> Any:
+    """The optimizer's config, from which each fit makes a fresh one."""
+    if option is None or isinstance(option, dict):
+        return option
+    try:
+        return keras.optimizers.serialize(keras.optimizers.get(option))
+    except ValueError as error:
+        raise ValueError(
+            f"`optimizer` must be a Keras optimizer, or its name, such as 'adam' or 'sgd'. "
+            f"Received: {option!r}"
+        ) from error

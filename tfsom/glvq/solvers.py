@@ -1,0 +1,110 @@
+"""Two ways to lower the cost. Both work on scaled rows whose `y` are class positions."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import graphs, replicas
+from tfsom.core.rows import ArrayRows, Batch
+from tfsom.core.training import Logs
+from tfsom.glvq import cost, lbfgs
+from tfsom.glvq.options import Options
+
+STEPS_PER_EPOCH = 5
+DEFAULT_RATE = 0.02
+
+
+def as_logs(totals: Any) -> Logs:
+    """The means of the first of `cost.sums`."""
+    loss, correct, weight = np.asarray(totals).tolist()
+    return {"loss": loss / weight, "accuracy": correct / weight}
+
+
+def measure(
+    strategy: tf.distribute.Strategy, batches: Iterable[Batch], contest: cost.Contest, weights: Any
+) -> list[tf.Tensor]:
+    """`cost.sums` over all batches and towers."""
+    return replicas.sum_over(strategy, cost.sums, batches, contest, *weights)
+
+
+class FullBatch:
+    """L-BFGS on all rows. An epoch is five of its steps."""
+
+    def __init__(
+        self,
+        strategy: tf.distribute.Strategy,
+        variables: Sequence[keras.Variable],
+        contest: cost.Contest,
+        rows: ArrayRows,
+    ) -> None:
+        self._strategy, self._variables, self._contest = strategy, variables, contest
+        self._batches = [Batch(*map(graphs.as_tensor, batch)) for batch in rows.batches()]
+        start = np.concatenate([variable.numpy().ravel() for variable in variables])
+        self._steps = lbfgs.descend(self._cost, start)
+        self._latest = next(self._steps)
+
+    def run_epoch(self) -> Logs:
+        *_, self._latest = self._latest, *itertools.islice(self._steps, STEPS_PER_EPOCH)
+        point, logs = self._latest
+        for variable, value in zip(self._variables, self._unpack(point), strict=True):
+            variable.value.assign(value)
+        return dict(logs)
+
+    def _unpack(self, point: np.ndarray) -> list[np.ndarray]:
+        parts = np.split(point, np.cumsum([np.prod(v.shape) for v in self._variables])[:-1])
+        return [part.reshape(v.shape) for part, v in zip(parts, self._variables, strict=True)]
+
+    def _cost(self, point: np.ndarray) -> tuple[float, np.ndarray, Logs]:
+        sums = measure(self._strategy, self._batches, self._contest, self._unpack(point))
+        totals, *gradients = (part.numpy() for part in sums)
+        logs = as_logs(totals)
+        return logs["loss"], np.concatenate([g.ravel() for g in gradients]) / totals[2], logs
+
+
+class MiniBatches:
+    """Steps of a Keras optimizer, whose momentum lasts from one `partial_fit` to the next."""
+
+    def __init__(
+        self,
+        strategy: tf.distribute.Strategy,
+        variables: Sequence[keras.Variable],
+        options: Options,
+    ) -> None:
+        self._strategy, self._variables = strategy, variables
+        with strategy.scope():
+            self.optimizer = keras.optimizers.get(options.optimizer or "adam")
+            if options.learning_rate or options.optimizer is None:
+                self.optimizer.learning_rate = options.learning_rate or DEFAULT_RATE
+            self.optimizer.build(variables)
+        self._step = graphs.traced(self._apply)
+
+    def run_epoch(
+        self, rows: ArrayRows, contest: cost.Contest, size: int, rng: np.random.Generator
+    ) -> Logs:
+        """One pass in random order. As in Keras, the logs are means over its steps."""
+        order, totals = rng.permutation(len(rows)), np.zeros(3)
+        # Batches of one size, each measured against the mean weight, so that all rows count fairly.
+        batches = np.array_split(order, -(-len(rows) // size))
+        per_batch = np.float64(rows.data.weight.sum() / len(batches))
+        for chosen in batches:
+            weights = [variable.value.read_value() for variable in self._variables]
+            part, *gradients = measure(self._strategy, [rows.data.take(chosen)], contest, weights)
+            self._step(per_batch, *gradients)
+            totals += part.numpy()
+        return as_logs(totals)
+
+    def _apply(self, weight: tf.Tensor, *sums: tf.Tensor) -> None:
+        @tf.autograph.experimental.do_not_convert
+        def on_replica() -> None:
+            # The optimizer adds up what the replicas hand it.
+            share = weight * self._strategy.num_replicas_in_sync
+            pairs = zip(sums, self._variables, strict=True)
+            self.optimizer.apply(
+                [tf.reshape(s / share, v.shape) for s, v in pairs], self._variables
+            )
+
+        self._strategy.run(on_replica)

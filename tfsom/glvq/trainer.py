@@ -1,0 +1,186 @@
+"""One fit of a GLVQ model: the rows, their split, the start and the solver."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import graphs, labels, sampling, scaling, training
+from tfsom.core.checks import DataError
+from tfsom.core.classifier import CALIBRATION_ROWS
+from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.glvq import solvers, starts
+
+if TYPE_CHECKING:
+    from tfsom.glvq.model import GLVQ
+
+# With more values than this, mini-batches reach a good model sooner than L-BFGS.
+FULL_BATCH_VALUES = 2**22
+LARGE_DATA_EPOCHS = 8
+PREVIEW_ROWS = 2000
+
+
+class GLVQTrainer(training.Trainer):
+    """A fit afresh or, if `partial`, more mini-batches for the model as it is."""
+
+    def __init__(self, model: "GLVQ", request: training.Request) -> None:
+        self.model, self.options, self.request = model, model.options, request
+        self.rng, self.strategy = request.rng, model.distribute_strategy
+        self.held, self.holds_all = sampling.hold(request.rows, 1, self.rng.spawn(1)[0])
+        everything = self.held if self.holds_all else request.rows
+        self.classes, self.factors = model._find_classes(
+            everything, request.classes, request.validation
+        )
+        self.layout = {"classes": self.classes}
+        self.scaling = model.scaling.read() if request.resumes else self._scaling(self.held)
+        self.rows, self.validation = self._split(self._prepared(self.held))
+        self.prototype_classes = model._prototype_classes(self.classes)
+        self.prototypes, self.placed = self._first_prototypes()
+        self.calibration_rows = self._calibration_rows()
+        small = self.holds_all and self.rows.data.x.size <= FULL_BATCH_VALUES
+        wanted = self.options.solver == "lbfgs" or (self.options.solver == "auto" and small)
+        self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
+        if not (small or self.uses_lbfgs or request.epochs_given):
+            self.epochs = LARGE_DATA_EPOCHS
+
+    def preview(self) -> ArrayRows:
+        return sampling.Deck(self.held, np.random.default_rng(0)).deal(PREVIEW_ROWS)
+
+    def start(self) -> None:
+        model, options, resumes = self.model, self.options, self.request.resumes
+        model.scaling.write(self.scaling)
+        model.placed.assign(self.placed)
+        model.layer.prototypes.assign(self.prototypes)
+        if model.layer.omega is not None and not resumes:
+            shape = tuple(model.layer.omega.shape)
+            model.layer.omega.assign(starts.first_omega(shape, self.prototypes, self.rng))
+        self.contest = model._contest()
+        self.full_batch = None
+        if self.uses_lbfgs:
+            self.full_batch = solvers.FullBatch(
+                self.strategy, model.layer.weights, self.contest, self.rows
+            )
+            model._minibatches = None
+        elif not resumes or model._minibatches is None:
+            model._minibatches = solvers.MiniBatches(self.strategy, model.layer.weights, options)
+
+    def own_callbacks(self) -> list[Any]:
+        if self.request.partial:
+            return []
+        return [training.KeepBest(self.options.stop_by, self.options.min_delta)]
+
+    def run_epoch(self, epoch: int) -> training.Logs:
+        logs = self.full_batch.run_epoch() if self.full_batch else self._minibatch_epoch(epoch)
+        if self.validation is not None:
+            logs |= training.as_validation(self._measure(self.validation))
+        return logs
+
+    def calibrate(self) -> None:
+        x, y, weight = self.calibration_rows
+        scores = self.model._scores(
+            x * np.asarray(self.scaling.scale) + np.asarray(self.scaling.mean)
+        )
+        weight = np.ones(len(y)) if weight is None else weight
+        self.model._fit_sharpness(scores.numpy(), y, weight, self.request.resumes)
+
+    def _calibration_rows(self) -> Batch:
+        """A sample of rows that the prototypes will not see, if there are any."""
+        rows, rng = self.validation or self.rows, np.random.default_rng(0)
+        if self.request.validation:
+            rows = self._prepared(sampling.hold(self.request.validation, 1, rng)[0])
+        return sampling.Deck(rows, rng).deal(CALIBRATION_ROWS).data
+
+    def _minibatch_epoch(self, epoch: int) -> training.Logs:
+        solver, request = self.model._minibatches, self.request
+        # With one class met so far, there is no rival to move away from.
+        if self.placed.sum() < 2:
+            return {"loss": 0.0, "accuracy": 1.0}
+        if not self.options.sets_steps and not request.partial:
+            cosine = (1 + np.cos(np.pi * epoch / (self.epochs or request.epochs))) / 2
+            solver.optimizer.learning_rate = solvers.DEFAULT_RATE * cosine
+        # A stream may be sorted, so each epoch takes a fresh random sample of all of it.
+        if epoch and not self.holds_all and self.validation is None:
+            self.rows = self._prepared(sampling.hold(request.rows, 1, self.rng)[0])
+        size = request.batch_size or int(np.clip(len(self.rows) // 100, 32, 4096))
+        return solver.run_epoch(self.rows, self.contest, size, self.rng)
+
+    def _measure(self, rows: ArrayRows) -> training.Logs:
+        weights = map(tf.convert_to_tensor, self.model.layer.weights)
+        return solvers.as_logs(
+            solvers.measure(self.strategy, rows.batches(), self.contest, weights)[0]
+        )
+
+    def _scaling(self, rows: Rows) -> scaling.Scaling:
+        # One factor for all features changes no ratio of distances, and spares the solvers any
+        # tuning. But a user's own steps are meant in the data's units.
+        raw = not self.options.standardize
+        found = scaling.standardizing(self.strategy, rows.batches(), shared=raw)
+        return (
+            found._replace(scale=np.ones_like(found.scale))
+            if raw and self.options.sets_steps
+            else found
+        )
+
+    def _prepared(self, rows: ArrayRows) -> ArrayRows:
+        """Scaled float32 rows with class positions, without those of weight 0."""
+        _, y, weight = self.model._encoded(rows.data, self.classes, self.factors)
+        x = np.concatenate([_scaled(self.scaling, piece.x) for piece in rows.batches()])
+        data = Batch(x, y, weight / weight.max())
+        return rows.replace(data if weight.all() else data.take(np.flatnonzero(weight)))
+
+    def _split(self, rows: ArrayRows) -> tuple[ArrayRows, ArrayRows | None]:
+        """Training rows, and the same share of each class for validation."""
+        share, request = self.options.validation_share, self.request
+        if not share or request.partial or request.validation is not None:
+            return rows, None
+        held_out = np.zeros(len(rows), bool)
+        for label in range(len(self.classes)):
+            own = self.rng.permutation(np.flatnonzero(rows.data.y == label))
+            held_out[own[: min(round(share * len(own)), max(len(own) - 1, 0))]] = True
+        if not held_out.any():
+            raise DataError(
+                f"`validation_set_percentage` leaves none of {len(rows)} rows to validate."
+            )
+        kept, left = (
+            rows.replace(rows.data.take(np.flatnonzero(m))) for m in (~held_out, held_out)
+        )
+        return kept, left
+
+    def _first_prototypes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The prototypes, and which classes have any yet: `partial_fit` may meet some late."""
+        x, y, weight = self.rows.data
+        method = self.options.initialize_by
+        if self.request.resumes:
+            prototypes, placed = self.model.layer.prototypes.numpy(), self.model.placed.numpy() > 0
+        elif not isinstance(method, str):
+            return self._given(*method), np.ones(len(self.classes), bool)
+        else:
+            prototypes = np.zeros((len(self.prototype_classes), x.shape[1]))
+            placed = np.zeros(len(self.classes), bool)
+        for label in np.flatnonzero(~placed):
+            own, slots = np.flatnonzero(y == label), np.flatnonzero(self.prototype_classes == label)
+            if len(own) < len(slots) and not self.request.partial:
+                raise DataError(
+                    f"Class {self.classes.tolist()[label]!r} has {len(own)} rows to train on, too "
+                    f"few for its {len(slots)} prototypes."
+                )
+            if len(own):
+                prototypes[slots] = starts.place(method, x[own], weight[own], len(slots), self.rng)
+                placed[label] = True
+        return prototypes, placed
+
+    def _given(self, prototypes: Any, names: Any) -> np.ndarray:
+        prototypes, width = np.array(prototypes), self.held.features.width
+        if prototypes.shape[1] != width:
+            raise DataError(
+                f"The data has {width} features, but `initialize_by` has {prototypes.shape[1]}."
+            )
+        order = np.argsort(labels.encode(names, self.classes), kind="stable")
+        return self.scaling(prototypes[order]).numpy()
+
+
+@graphs.traced
+def _scaled(scale: scaling.Scaling, x: tf.Tensor) -> tf.Tensor:
+    return graphs.map_rows(
+        lambda block: scale(block, tf.float32), x, 8 * tf.shape(x)[1], tf.float32
+    )
