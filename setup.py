@@ -9,7 +9,7 @@ here = pathlib.Path(__file__).parent
 setup(
     name="tfsom",
     version="0.1.0",
-    description="Self-organizing maps on TensorFlow and Keras",
+    description="Self-organizing maps, GLVQ and extreme learning machines on TensorFlow and Keras",
     long_description=(here / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",

@@ -3,10 +3,10 @@
 import argparse
 import pathlib
 
-from benchmarks import glvq, som
+from benchmarks import elm, glvq, som
 from benchmarks.harness import Bench
 
-SUITES = som.SUITES | glvq.SUITES
+SUITES = som.SUITES | glvq.SUITES | elm.SUITES
 
 
 def main() -> None:

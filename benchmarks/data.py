@@ -13,7 +13,7 @@ Folders = dict[str, str]
 
 def prepare(name: str, path: str, folders: Folders) -> None:
     """Write the data set `name` to `path`."""
-    makers = [pixels, patches, fashion, satimage, letter]
+    makers = [pixels, patches, fashion, satimage, letter, segment, abalone]
     np.savez(path, **{maker.__name__: maker for maker in makers}[name](folders))
 
 
@@ -53,6 +53,16 @@ def letter(folders: Folders) -> Arrays:
     return _split(_table(folders, "letter"), 16_000)
 
 
+def segment(folders: Folders) -> Arrays:
+    """UCI Image Segmentation, 2,310 × 19."""
+    return _split(_table(folders, "segment"), 1500)
+
+
+def abalone(folders: Folders) -> Arrays:
+    """UCI Abalone, 4,177 × 8, with the number of rings as its target."""
+    return _split(_table(folders, "abalone"), 3000)
+
+
 def _table(folders: Folders, *names: str) -> np.ndarray:
     """CSV files with a header row and the target last, as one array; text is numbered."""
     paths = (pathlib.Path(folders["tables"], f"{name}.csv") for name in names)
@@ -64,5 +74,5 @@ def _table(folders: Folders, *names: str) -> np.ndarray:
 def _split(table: np.ndarray, rows: int) -> Arrays:
     """Training and test rows, standardized by the former."""
     x, y = table[:, :-1], table[:, -1].astype(int)
-    x = (x - x[:rows].mean(axis=0)) / x[:rows].std(axis=0)
+    x = (x - x[:rows].mean(axis=0)) / np.maximum(x[:rows].std(axis=0), 1e-9)
     return {"x": x[:rows], "y": y[:rows], "x_test": x[rows:], "y_test": y[rows:]}

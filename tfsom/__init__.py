@@ -1,8 +1,11 @@
-"""Self-organizing maps and prototype classifiers on TensorFlow and Keras."""
+"""Self-organizing maps, GLVQ and extreme learning machines on TensorFlow and Keras."""
 
 from tfsom import plots
 from tfsom.core.checks import DataError, NotFittedError
 from tfsom.core.saving import load
+from tfsom.elm.classifier import ELMClassifier
+from tfsom.elm.hidden import RandomFeatures
+from tfsom.elm.regressor import ELMRegressor
 from tfsom.glvq.layers import GLVQLoss, Prototypes
 from tfsom.glvq.model import GLVQ
 from tfsom.live import LivePlot
@@ -14,10 +17,13 @@ __all__ = [
     "GLVQ",
     "Activity",
     "DataError",
+    "ELMClassifier",
+    "ELMRegressor",
     "GLVQLoss",
     "LivePlot",
     "NotFittedError",
     "Prototypes",
+    "RandomFeatures",
     "SelfOrganizingMap",
     "TensorBoard",
     "load",

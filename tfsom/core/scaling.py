@@ -29,40 +29,62 @@ class Scaling(NamedTuple):
         )
 
 
-def standardizing(
-    strategy: tf.distribute.Strategy, batches: Iterable[Batch], *, shared: bool = False
-) -> Scaling:
-    """Each feature's weighted mean and standard deviation, or 1 for a constant feature.
+class Moments(NamedTuple):
+    """Weighted statistics of each feature, all (features,)."""
 
-    With `shared`, all features get the root of the mean variance, which keeps their proportions.
-    """
+    mean: np.ndarray
+    variance: np.ndarray
+    kurtosis: np.ndarray | None  # 3 for a Gaussian, and where there is none
+
+    def scaling(self, *, shared: bool = False) -> Scaling:
+        """To mean 0 and variance 1. A constant feature keeps its scale.
+
+        With `shared`, all get the root of the mean variance, which keeps their proportions.
+        """
+        variance = np.full_like(self.variance, self.variance.mean()) if shared else self.variance
+        return Scaling(self.mean, np.sqrt(np.where(variance > 0, variance, 1)))
+
+
+def moments(
+    strategy: tf.distribute.Strategy, batches: Iterable[Batch], *, kurtosis: bool = False
+) -> Moments:
+    """The moments of all rows, in one pass. The `kurtosis` is left out unless asked for."""
     rest = (batch._replace(y=None) for batch in batches)
     first = next(rest)
     # Sums around a row of the data do not cancel, whatever its offset.
     origin = first.x[0 if first.weight is None else first.weight.argmax()].astype(np.float64)
-    sums = replicas.sum_over(strategy, _power_sums, itertools.chain([first], rest), origin)
-    weight, linear, square = (part.numpy() for part in sums)
-    mean, square = linear / weight, square / weight
+    function = _four_power_sums if kurtosis else _power_sums
+    weight, *sums = replicas.sum_over(strategy, function, itertools.chain([first], rest), origin)
+    mean, square, *higher = np.array(sums) / weight.numpy()
     variance = square - mean**2
     variance[variance <= 1e-14 * square] = 0
-    variance = np.full_like(variance, variance.mean()) if shared else variance
-    return Scaling(origin + mean, np.sqrt(np.where(variance > 0, variance, 1)))
+    if not higher:
+        return Moments(origin + mean, variance, None)
+    with np.errstate(all="ignore"):
+        fourth = higher[1] - 4 * mean * higher[0] + 6 * mean**2 * square - 3 * mean**4
+        return Moments(origin + mean, variance, np.nan_to_num(fourth / variance**2, False, 3, 3, 3))
+
+
+def _four_power_sums(batch: Batch, origin: tf.Tensor) -> list[tf.Tensor]:
+    return _power_sums(batch, origin, 4)
 
 
 @graphs.traced
-def _power_sums(batch: Batch, origin: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def _power_sums(batch: Batch, origin: tf.Tensor, order: int = 2) -> list[tf.Tensor]:
+    """Σ weight · (x − origin)ᵏ for k from 0 to `order`."""
     rows, features = tf.unstack(tf.shape(batch.x))
     weight = tf.ones([rows], tf.float64) if batch.weight is None else batch.weight
 
     def add(sums: list[tf.Tensor], start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
         block = tf.cast(graphs.block(batch.x, start, stop), tf.float64)
         block = distances.centred(block, origin, tf.float64)
-        parts = (tf.linalg.matvec(b, weight[start:stop], True) for b in (block, tf.square(block)))
+        powers = itertools.accumulate([block] * order, tf.multiply)
+        parts = (tf.linalg.matvec(power, weight[start:stop], True) for power in powers)
         return [total + part for total, part in zip(sums, parts, strict=True)]
 
-    zeros = tf.zeros_like(origin)
-    sums = graphs.fold_blocks(add, [zeros, zeros], rows, graphs.block_rows(8 * features))
-    return tf.reduce_sum(weight), *sums
+    zeros = [tf.zeros_like(origin)] * order
+    sums = graphs.fold_blocks(add, zeros, rows, graphs.block_rows(8 * features))
+    return [tf.reduce_sum(weight), *sums]
 
 
 class Standardizer(keras.layers.Layer):

@@ -78,7 +78,7 @@ class Prototypes(keras.layers.Layer):
 class GLVQLoss(keras.losses.Loss):
     """sigmoid(slope · (d⁺ − d⁻) / (d⁺ + d⁻)) for class numbers and the output of `Prototypes`."""
 
-    def __init__(self, slope: float = 10.0, *, name: str = "glvq_loss", **keywords: Any) -> None:
+    def __init__(self, slope: float = 13.0, *, name: str = "glvq_loss", **keywords: Any) -> None:
         super().__init__(name=name, **keywords)
         self.slope = checks.number("slope", slope, "(0, inf)")
 

@@ -15,7 +15,8 @@ def place(
     if method == "class-mean" and count == 1:
         return np.average(x, axis=0, weights=weight)[None]
     if method == "random":
-        return rng.normal(size=(count, x.shape[1]))
+        # Near the centre μ is small for all rows. Farther out, a class may get no gradient at all.
+        return 0.1 * rng.normal(size=(count, x.shape[1]))
     if method == "random-input" or len(x) <= count:
         chosen = rng.choice(len(x), count, replace=len(x) < count, p=weight / weight.sum())
         points = x[chosen].astype(np.float64)

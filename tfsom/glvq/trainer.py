@@ -114,12 +114,10 @@ class GLVQTrainer(training.Trainer):
         # One factor for all features changes no ratio of distances, and spares the solvers any
         # tuning. But a user's own steps are meant in the data's units.
         raw = not self.options.standardize
-        found = scaling.standardizing(self.strategy, rows.batches(), shared=raw)
-        return (
-            found._replace(scale=np.ones_like(found.scale))
-            if raw and self.options.sets_steps
-            else found
-        )
+        found = scaling.moments(self.strategy, rows.batches()).scaling(shared=raw)
+        if raw and self.options.sets_steps:
+            return found._replace(scale=np.ones_like(found.scale))
+        return found
 
     def _prepared(self, rows: ArrayRows) -> ArrayRows:
         """Scaled float32 rows with class positions, without those of weight 0."""

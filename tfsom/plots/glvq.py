@@ -59,7 +59,7 @@ def decision_regions(
     ax.set(title="Prototypes (◆) and decision regions", xlabel=names[0], ylabel=names[1])
     if len(classes) <= 10:
         handles = [Line2D([], [], marker="o", linestyle="", color=color) for color in colors]
-        ax.legend(handles, list(map(canvas.plain, classes)), fontsize=8, loc="upper right")
+        ax.legend(handles, list(map(canvas.plain, classes)), fontsize=8, loc="best")
     return ax
 
 

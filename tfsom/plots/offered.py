@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 
 from tfsom import plots
 from tfsom.core.rows import ArrayRows
+from tfsom.elm.classifier import ELMClassifier
+from tfsom.elm.regressor import ELMRegressor
 from tfsom.glvq.model import GLVQ
 from tfsom.som.model import SelfOrganizingMap
 
@@ -39,4 +41,18 @@ def _glvq_pictures(model: GLVQ, sample: ArrayRows) -> Pictures:
     }
     if model.options.relevance:
         offered["relevances"] = lambda ax: plots.relevances(model, ax=ax)
+    return offered
+
+
+@pictures.register
+def _elm_pictures(model: ELMClassifier | ELMRegressor, sample: ArrayRows) -> Pictures:
+    offered: Pictures = {"output_weights": lambda ax: plots.output_weights(model, ax=ax)}
+    if isinstance(model, ELMClassifier):
+        offered["confusion_matrix"] = lambda ax: plots.confusion_matrix(model, sample, ax=ax)
+    else:
+        offered["predicted_against_actual"] = lambda ax: plots.predicted_against_actual(
+            model, sample, ax=ax
+        )
+    if model.memory.curve is not None:
+        offered["c_curve"] = lambda ax: plots.c_curve(model, ax=ax)
     return offered

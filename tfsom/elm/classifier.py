@@ -1,0 +1,80 @@
+"""The ELM for classes."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import sampling, saving, training
+from tfsom.core.checks import DataError
+from tfsom.core.classifier import CALIBRATION_ROWS, Classifier
+from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.core.scaling import Scaling
+from tfsom.elm.model import ELM
+from tfsom.elm.options import ClassifierOptions
+from tfsom.elm.trainer import Targets
+
+
+@keras.saving.register_keras_serializable(saving.PACKAGE)
+class ELMClassifier(ELM, Classifier):
+    """An `ELM` whose targets T are one-hot rows. `y` holds labels of any type, or one-hot rows.
+
+    It takes the options of `ELM`, and `class_weight`: "balanced", or a dict from label to weight.
+    """
+
+    options_type = ClassifierOptions
+
+    def _add_weights(self, width: int, **layout: Any) -> None:
+        self._add_hidden_and_output(width, len(self._add_classes(layout)))
+
+    def _scores(self, x: Any) -> tf.Tensor:
+        return self._values(x)
+
+    def _labels(self, y: Any) -> Any:
+        if not _is_matrix(y):
+            return y
+        if y.dtype.kind not in "biuf" or not (
+            np.isin(y, [0, 1]).all() and (y.sum(axis=1) == 1).all()
+        ):
+            raise DataError("`y` has several columns, so each row must be one-hot: one 1, and 0s.")
+        return y.argmax(axis=1)
+
+    def _targets(self, rows: Rows, request: training.Request) -> Targets:
+        if request.partial and self.options.class_weight == "balanced":
+            raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
+        first = next(rows.pieces()).y
+        declared = np.arange(first.shape[1]) if _is_matrix(first) else request.classes
+        classes, factors = self._find_classes(rows, declared, request.validation)
+
+        def encode(batch: Batch) -> Batch:
+            x, y, weight = self._encoded(batch, classes, factors)
+            return Batch(x, _one_hot(y, len(classes)), weight)
+
+        return Targets({"classes": classes}, Scaling.identity(len(classes)), encode)
+
+    def _calibrate(self, sample: ArrayRows, spare_share: float, resumes: bool) -> None:
+        sample = sampling.Deck(sample, np.random.default_rng(0)).deal(CALIBRATION_ROWS)
+        scores = self._by_rows(self._scores, sample, None)
+        _, y, weight = self._encoded(sample.data, self._classes)
+        targets = _one_hot(y, len(self._classes))
+        # A row left out of the fit would miss its target by this much more.
+        left_out = targets + (scores - targets) / max(spare_share, 1e-6)
+        self._fit_sharpness(left_out, y, weight, resumes)
+
+    def _measure(self, rows: Rows) -> training.Logs:
+        sums = np.zeros(3)
+        for batch in rows.batches():
+            x, y, weight = self._encoded(batch, self._classes)
+            scores = self._scores(x).numpy()
+            squared = np.sum((scores - _one_hot(y, len(self._classes))) ** 2, axis=1)
+            sums += [np.sum(weight * part) for part in (squared, scores.argmax(axis=1) == y, 1)]
+        return dict(zip(["loss", "accuracy"], (sums[:2] / sums[2]).tolist(), strict=True))
+
+
+def _is_matrix(y: np.ndarray | None) -> bool:
+    return y is not None and y.ndim == 2 and y.shape[1] > 1
+
+
+def _one_hot(y: np.ndarray, classes: int) -> np.ndarray:
+    return (y[:, None] == np.arange(classes)).astype(np.float32)

@@ -1,0 +1,65 @@
+"""An ELM's options, checked when the model is made."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from tfsom.core import checks, labels
+from tfsom.core.features import finite_matrix
+from tfsom.elm.hidden import ACTIVATIONS, RANDOM_TYPES
+
+# A square matrix of this side takes 3.2 GB, and a solve holds about four.
+LARGEST_SYSTEM = 20_000
+
+
+@dataclasses.dataclass(eq=False)
+class Options:
+    """See `ELM`."""
+
+    hidden_units: int
+    activation: str
+    C: Any
+    solver: str
+    random_type: str
+    kernel: Any
+    bias: Any
+    standardize: bool
+
+    def __post_init__(self) -> None:
+        self.hidden_units = checks.integer("hidden_units", self.hidden_units)
+        checks.choice("activation", self.activation, ACTIVATIONS)
+        checks.choice("random_type", self.random_type, RANDOM_TYPES)
+        checks.choice("solver", self.solver, ("auto", "pinv", "dual", "primal"))
+        self.standardize = checks.flag("standardize", self.standardize)
+        if isinstance(self.C, str):
+            if self.C != "auto":
+                raise ValueError(f"`C` must be 'auto', None or a number. Received: {self.C!r}")
+        else:
+            self.C = checks.optional_number("C", self.C, "(0, inf)")
+        if self.solver == "pinv" and self.C == "auto":
+            self.C = None
+        if self.solver != "auto" and (self.solver == "pinv") != (self.C is None):
+            raise ValueError(
+                f"Solver 'pinv' is for `C=None`, and 'dual' and 'primal' for any other C. "
+                f"Received: solver={self.solver!r}, C={self.C!r}"
+            )
+        if (self.kernel is None) != (self.bias is None):
+            raise ValueError("Give both `kernel` and `bias`, or neither.")
+        if self.kernel is not None:
+            self.kernel = finite_matrix("kernel", self.kernel)
+            self.bias = finite_matrix("bias", np.reshape(self.bias, (1, -1)))[0]
+            if not self.kernel.shape[1] == len(self.bias) == self.hidden_units:
+                raise ValueError(
+                    f"`kernel` must have shape (features, {self.hidden_units}), and `bias` "
+                    f"({self.hidden_units},). Received: {self.kernel.shape} and {self.bias.shape}"
+                )
+
+
+@dataclasses.dataclass(eq=False)
+class ClassifierOptions(Options):
+    class_weight: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.class_weight = labels.check_class_weight(self.class_weight)

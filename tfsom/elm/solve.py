@@ -1,0 +1,128 @@
+"""The output weights β from the sums, with the penalty λ = 1 / C given or chosen.
+
+Generalized cross-validation (Golub, Heath and Wahba, 1979) chooses the λ that minimizes
+n · RSS(λ) / (n − df(λ))², where df = Σ σ² / (σ² + λ) over the singular values σ of H.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from tfsom.elm.sums import Sums
+
+EPSILON = np.finfo(np.float64).eps
+# Rounding may move predictions by this share of the targets, and eigenvalues by this of their own.
+PREDICTION_TOLERANCE = 3e-5
+EIGENVALUE_TOLERANCE = 0.002
+PROBES = 16
+
+
+class Solution(NamedTuple):
+    beta: np.ndarray  # (units, targets)
+    penalty: float  # λ
+    spare: float  # n − df: what the fit leaves of the rows' degrees of freedom
+    curve: np.ndarray | None  # (2, candidates): each C that was tried, and its estimated error
+    trusted: bool = True  # False if rounding in the sums may have changed the result
+
+
+def solve(sums: Sums, C: float | str | None, dual: bool) -> Solution:
+    """β by the normal equations, or by the SVD of a root where those lack the digits."""
+    if C is None:
+        return _by_svd(sums, 0.0)
+    penalty = None if isinstance(C, str) else 1 / C
+    solution = _by_normal_equations(sums, penalty, dual and sums.is_root)
+    return _by_svd(sums, penalty) if sums.is_root and not solution.trusted else solution
+
+
+def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solution:
+    """Primal, (λI + HᵀH)⁻¹HᵀT, or dual, Hᵀ(λI + HHᵀ)⁻¹T."""
+    units = sums.units
+    if dual:
+        h, right = np.hsplit(sums.matrix, [units])
+        square, total = h @ h.T, np.sum(right**2)
+    else:
+        full = sums.matrix.T @ sums.matrix if sums.is_root else sums.matrix
+        square, right, total = (
+            full[:units, :units],
+            full[:units, units:],
+            full[units:, units:].trace(),
+        )
+    size, curve = len(square), None
+    failed = Solution(np.full((units, right.shape[1]), np.nan), np.nan, np.nan, None, False)
+    if not np.isfinite(square.trace() + total):
+        return failed
+
+    if penalty is None:
+        values, vectors = scipy.linalg.eigh(square, driver="evd", check_finite=False)
+        values, energy = np.maximum(values, 0), np.sum((vectors.T @ right) ** 2, axis=1)
+
+        def residual(penalty: np.ndarray) -> np.ndarray:
+            if dual:
+                return (penalty / (values + penalty)) ** 2 @ energy
+            return total - (values + 2 * penalty) / (values + penalty) ** 2 @ energy
+
+        penalty, curve = _cross_validate(values, residual, sums.rows)
+
+        def inverse(b: np.ndarray) -> np.ndarray:
+            return vectors @ (vectors.T @ b / (values + penalty)[:, None])
+
+    else:
+        shifted = square.copy()
+        shifted.flat[:: size + 1] += penalty
+        try:
+            factor = scipy.linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            return failed
+
+        def inverse(b: np.ndarray) -> np.ndarray:
+            return scipy.linalg.cho_solve(factor, b, check_finite=False)
+
+    # Random probes (Hutchinson, 1989) give the trace of the inverse, and its largest eigenvalue.
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (size, PROBES))
+    answer, echoes = np.hsplit(inverse(np.c_[right, probes]), [right.shape[1]])
+    trace = np.sum(probes * echoes) / PROBES
+    largest = np.linalg.norm(inverse(echoes)) / np.linalg.norm(echoes)
+
+    noise = sums.noise + EPSILON * square.trace() / size
+    # An error E in the matrix moves the fitted values by about |E·answer|, damped by the inverse.
+    moved = noise * np.linalg.norm(answer) * np.sqrt(size if dual else abs(trace))
+    # A root's SVD needs no further pass over the rows, so less doubt is enough to take it.
+    tolerance = EIGENVALUE_TOLERANCE / (100 if sums.is_root else 1)
+    trusted = 2 * np.sqrt(size) * noise * largest < tolerance
+    trusted &= moved <= PREDICTION_TOLERANCE * np.sqrt(total)
+    spare = sums.rows - size + penalty * trace
+    return Solution(h.T @ answer if dual else answer, penalty, spare, curve, bool(trusted))
+
+
+def _by_svd(sums: Sums, penalty: float | None) -> Solution:
+    """V · σ / (σ² + λ) · UᵀT for H = UσVᵀ, which at λ = 0 is the minimum-norm H⁺T."""
+    h, targets = np.hsplit(sums.matrix, [sums.units])
+    left, singular, right = scipy.linalg.svd(h, full_matrices=False, check_finite=False)
+    along, values, curve = left.T @ targets, singular**2, None
+    if penalty is None:
+        beyond, energy = np.sum((targets - left @ along) ** 2), np.sum(along**2, axis=1)
+        penalty, curve = _cross_validate(
+            values, lambda p: beyond + (p / (values + p)) ** 2 @ energy, sums.rows
+        )
+    # The cut-off of `numpy.linalg.lstsq`: smaller singular values are rounding.
+    real = singular > EPSILON * max(sums.rows, sums.units) * singular[0]
+    gain = np.divide(singular, values + penalty, out=np.zeros_like(values), where=real)
+    return Solution(right.T @ (gain[:, None] * along), penalty, sums.rows - gain @ singular, curve)
+
+
+def _cross_validate(
+    values: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], rows: int
+) -> tuple[float, np.ndarray]:
+    """The best λ, at four candidates a decade, and the curve; `values` are the σ²."""
+    top = np.ceil(np.log10(values.sum() or 1))
+    penalties = 10 ** np.arange(top, top - 14.1, -0.25)[:, None]
+    spare = rows - len(values) + np.sum(penalties / (values + penalties), axis=1)
+    # Below one spare row the estimate is 0 / 0, and noise decides it.
+    usable = spare >= min(1, spare[0])
+    errors = rows * np.maximum(residual(penalties[usable]), 0) / spare[usable] ** 2
+    penalties = penalties[usable, 0]
+    # Where the curve is flat, rounding should not choose: take the most careful of the best.
+    best = np.argmax(errors <= 1.0001 * errors.min())
+    return float(penalties[best]), np.array([1 / penalties, errors])

@@ -1,0 +1,126 @@
+"""All that a least-squares fit needs of the rows, in memory that does not grow with them.
+
+With M = √weight · [H | T], that is MᵀM, or a root: any matrix R with RᵀR = MᵀM. The product is
+faster, and the root keeps twice the digits.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import tensorflow as tf
+
+from tfsom.core import distances, graphs, replicas
+from tfsom.core.rows import Batch
+from tfsom.elm.hidden import Hidden
+
+# TensorFlow has no symmetric product. Strips of the lower triangle take 56% of the full work.
+STRIPS = 8
+BLOCK_VALUES = 2**22
+
+
+@dataclasses.dataclass(frozen=True)
+class Sums:
+    """MᵀM or a root of it, with `units` columns of H first."""
+
+    matrix: np.ndarray
+    is_root: bool
+    units: int
+    rows: int
+    noise: float = 0.0  # the typical rounding error of an entry of HᵀH
+
+
+def as_product(
+    strategy: tf.distribute.Strategy,
+    batches: Iterable[Batch],
+    hidden: Hidden,
+    earlier: Sums | None = None,
+) -> Sums:
+    """MᵀM summed over batches and towers: blocks in the dtype of `hidden`, their sum in float64."""
+    units = len(hidden.bias)
+    blocks = _blocks(batches, max(BLOCK_VALUES // max(hidden.kernel.shape), 1024) // 64 * 64)
+    first = next(blocks)
+    # Rounding grows with the size of the terms, so H is summed around a guess at its mean.
+    shift = tf.reduce_mean(hidden(graphs.as_tensor(first.x[:256])), axis=1)
+    blocks = itertools.chain([first], blocks)
+    flat, rows = replicas.sum_over(strategy, _lower_strips, blocks, hidden, shift)
+    matrix = _symmetric(flat.numpy(), units + first.y.shape[1] + 1)
+    precision = np.finfo(shift.dtype.as_numpy_dtype).eps * (4 if graphs.tf32_in_use() else 1)
+    # Each block's sums are off by about one last digit, and blocks err independently.
+    noise = precision * matrix.diagonal()[:units].mean() * np.sqrt(len(first.x) / max(int(rows), 1))
+
+    # The last column of the summed matrix is constant, which is what undoes the shift.
+    shift = np.r_[shift.numpy(), np.zeros(first.y.shape[1])]
+    halfway = matrix[-1, :-1] + matrix[-1, -1] / 2 * shift
+    matrix = matrix[:-1, :-1] + np.outer(halfway, shift)
+    matrix += np.outer(shift, halfway)
+    noise += np.finfo(np.float64).eps * matrix.diagonal()[:units].mean()
+    if earlier:
+        return Sums(
+            earlier.matrix + matrix, False, units, earlier.rows + int(rows), earlier.noise + noise
+        )
+    return Sums(matrix, False, units, int(rows), noise)
+
+
+def as_root(
+    batches: Iterable[Batch],
+    hidden: Hidden,
+    earlier: Sums | None = None,
+    *,
+    keep_rows: bool = False,
+) -> Sums:
+    """M itself while it is wide or with `keep_rows`, and else R of its running QR factorization."""
+    units = len(hidden.bias)
+    parts, rows = ([earlier.matrix], earlier.rows) if earlier else ([], 0)
+    for block in _blocks(batches, max(BLOCK_VALUES // units, 2 * units)):
+        parts.append(_weighted_rows(block, hidden).numpy().T)
+        rows += int(np.count_nonzero(block.weight))
+        width = parts[0].shape[1]
+        if not keep_rows and sum(map(len, parts)) > width:
+            parts = [
+                scipy.linalg.qr(np.concatenate(parts), True, mode="raw", check_finite=False)[1]
+            ]
+    return Sums(np.concatenate(parts), True, units, rows)
+
+
+def _blocks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    for batch in batches:
+        yield from (
+            batch.take(slice(start, start + size)) for start in range(0, len(batch.x), size)
+        )
+
+
+def _strip_edges(size: Any) -> list[tuple[Any, Any]]:
+    return list(itertools.pairwise(size * strip // STRIPS for strip in range(STRIPS + 1)))
+
+
+@graphs.traced
+def _weighted_rows(batch: Batch, hidden: Hidden, shift: tf.Tensor | None = None) -> tf.Tensor:
+    """Mᵀ; with a `shift`, that of [H − shift | T | 1]."""
+    h = hidden(batch.x)
+    targets = tf.transpose(tf.cast(batch.y, h.dtype))
+    parts = (
+        [h, targets] if shift is None else [h - shift[:, None], targets, tf.ones_like(targets[:1])]
+    )
+    return tf.concat(parts, axis=0) * tf.cast(tf.sqrt(batch.weight), h.dtype)
+
+
+@graphs.traced
+def _lower_strips(batch: Batch, hidden: Hidden, shift: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The strips of MᵀM on and below the diagonal as one vector, and the rows that have weight."""
+    m = _weighted_rows(batch, hidden, shift)
+    strips = [distances.product(m[top:end], m[:end]) for top, end in _strip_edges(tf.shape(m)[0])]
+    flat = tf.concat([tf.reshape(strip, [-1]) for strip in strips], axis=0)
+    return tf.cast(flat, tf.float64), tf.math.count_nonzero(batch.weight)
+
+
+def _symmetric(flat: np.ndarray, size: int) -> np.ndarray:
+    matrix = np.empty((size, size))
+    for top, end in _strip_edges(size):
+        strip, flat = np.split(flat, [(end - top) * end])
+        matrix[top:end, :end] = strip.reshape(end - top, end)
+        matrix[:top, top:end] = matrix[top:end, :top].T
+    return matrix

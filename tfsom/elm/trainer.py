@@ -1,0 +1,134 @@
+"""One fit of an ELM: the least precision that gives the float64 answer."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import sampling, scaling, training
+from tfsom.core.checks import DataError
+from tfsom.core.rows import ArrayRows, Batch
+from tfsom.elm import hidden, solve, sums
+from tfsom.elm.options import LARGEST_SYSTEM
+
+if TYPE_CHECKING:
+    from tfsom.elm.model import ELM
+
+# A stream with more values than this is read again for each step of the fit.
+HELD_VALUES = 2**20
+# With fewer multiplications than this, float32 saves too little to risk a second pass.
+FLOAT32_WORK = 2**32
+
+
+class Targets(NamedTuple):
+    """How a fit's `y` becomes the matrix T."""
+
+    layout: dict[str, Any]
+    scaling: scaling.Scaling  # of T's columns
+    encode: Callable[[Batch], Batch]  # to (x, T, weight)
+
+
+class ELMTrainer(training.Trainer):
+    """Solves when it is made, so that the model changes only if that went well."""
+
+    def __init__(self, model: "ELM", request: training.Request) -> None:
+        self.model, self.options, self.request = model, model.options, request
+        self.started = time.perf_counter()
+        if request.epochs != 1:
+            raise ValueError(f"An ELM is solved in one epoch. Received: epochs={request.epochs}")
+        self.earlier = model._earlier_sums() if request.resumes else None
+        units, features = self.options.hidden_units, request.rows.features.width
+        sample_size = int(np.clip(2**30 // (units * (features + 32)), 2000, 50_000))
+        # Enough to know that a stream that is not held whole has too many rows for the dual.
+        most_dual = LARGEST_SYSTEM if self.options.solver == "dual" else min(units, LARGEST_SYSTEM)
+        held, complete = sampling.hold(
+            request.rows, max(sample_size, most_dual), request.rng.spawn(1)[0], HELD_VALUES
+        )
+        self.rows = held if complete else request.rows
+        self.sample = sampling.Deck(held, np.random.default_rng(0)).deal(sample_size)
+        self.targets = model._targets(self.rows, request)
+        self.layout = self.targets.layout
+        self.scaling, self.weights = self._hidden_layer(features)
+        self.sums, self.solution = self._solve()
+
+    def preview(self) -> ArrayRows:
+        return self.sample
+
+    def start(self) -> None:
+        model, solution = self.model, self.solution
+        model.scaling.write(self.scaling)
+        model.target_scaling.write(self.targets.scaling)
+        model.layer.set_weights(self.weights)
+        model.output_weights.assign(solution.beta * self.targets.scaling.scale)
+        model.penalty.assign(solution.penalty)
+        model._calibrate(self.sample, solution.spare / self.sums.rows, self.request.resumes)
+
+    def run_epoch(self, epoch: int) -> training.Logs:
+        logs = self.model._measure(self.sample)
+        self.model.memory.keep(self.sums, self.solution.curve, saves_sums=self.request.partial)
+        return logs | {"time": time.perf_counter() - self.started}
+
+    def _hidden_layer(self, features: int) -> tuple[scaling.Scaling, list[np.ndarray]]:
+        model, options = self.model, self.options
+        if self.request.resumes:
+            return model.scaling.read(), model.layer.get_weights()
+        if options.kernel is None:
+            kind = options.activation, options.random_type
+            weights = list(hidden.draw(features, options.hidden_units, *kind, self.request.rng))
+        elif len(options.kernel) == features:
+            weights = [options.kernel, options.bias]
+        else:
+            raise DataError(
+                f"The data has {features} features, but `kernel` {len(options.kernel)}."
+            )
+        if not options.standardize:
+            return scaling.Scaling.identity(features), weights
+        moments = scaling.moments(model.distribute_strategy, self.rows.batches(), kurtosis=True)
+        if options.kernel is None and moments.kurtosis is not None:
+            weights[0] *= hidden.tail_factors(moments.kurtosis)[:, None]
+        return moments.scaling(), weights
+
+    def _solve(self) -> tuple[sums.Sums, solve.Solution]:
+        """Try each way of summing in turn, until rounding is known to have done no harm."""
+        options, units = self.options, self.options.hidden_units
+        count = len(self.rows) if isinstance(self.rows, ArrayRows) else math.inf
+        count += self.earlier.rows if self.earlier else 0
+        dual = options.solver == "dual" or (options.solver != "primal" and count < units)
+        if (count if dual else units) > LARGEST_SYSTEM:
+            raise DataError(
+                f"The dual solution takes up to {LARGEST_SYSTEM:,} rows, and the primal as many "
+                f"units. Received: {units:,} units, solver={options.solver!r} and more rows."
+            )
+        for found in self._attempts(count, dual):
+            solution = solve.solve(found, options.C, dual)
+            if solution.trusted:
+                return found, solution
+        raise DataError(
+            "These rows need more precision than the sums of the earlier `fit` have. Fit all rows "
+            "at once, or use `partial_fit` from the start."
+        )
+
+    def _attempts(self, count: float, dual: bool) -> Iterator[sums.Sums]:
+        strategy, units = self.model.distribute_strategy, self.options.hidden_units
+        precise = self._hidden(tf.float64)
+        if self.earlier and not self.earlier.is_root:
+            yield sums.as_product(strategy, self._batches(), precise, self.earlier)
+            return
+        # `partial_fit` gets no second look at its rows, so it takes the most precise way at once.
+        if not (dual or self.request.partial or self.options.C is None):
+            if count * units * (units + self.rows.features.width) > FLOAT32_WORK:
+                with np.errstate(all="ignore"):
+                    rough = sums.as_product(strategy, self._batches(), self._hidden(tf.float32))
+                yield rough
+            yield sums.as_product(strategy, self._batches(), precise)
+        yield sums.as_root(self._batches(), precise, self.earlier, keep_rows=dual)
+
+    def _hidden(self, dtype: tf.DType) -> hidden.Hidden:
+        kernel, bias = self.weights
+        return hidden.Hidden.of(self.scaling, kernel, bias, self.options.activation, dtype)
+
+    def _batches(self) -> Iterator[Batch]:
+        return map(self.targets.encode, self.rows.batches())
