@@ -5,8 +5,8 @@ import pytest
 import scipy.stats
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_diabetes, load_digits, load_wine
-from sklearn.metrics import r2_score, root_mean_squared_error
+from sklearn.datasets import load_diabetes, load_digits, load_wine, make_classification
+from sklearn.metrics import balanced_accuracy_score, r2_score, root_mean_squared_error
 
 import tfsom
 from tests.test_summaries import read_events
@@ -210,3 +210,51 @@ def test_a_rare_feature_does_not_drown_the_others(rng):
     common, rare = elm.layer.kernel.numpy().std(axis=1)
     expected = np.sqrt(3 / scipy.stats.kurtosis(x[:, 1], fisher=False))
     assert rare / common == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("chosen", [np.r_[:300, 0], np.r_[:300, :300]], ids=["one", "all"])
+def test_repeated_rows_do_not_mislead_the_choice_of_c(chosen):
+    x, y = load_diabetes(return_X_y=True)
+    assert trained(tfsom.ELMRegressor, x[chosen], y[chosen], 500).score(x[300:], y[300:]) > 0.45
+
+
+@pytest.mark.parametrize("rows", [2000, 7000])
+def test_uneven_weights_do_not_mislead_the_choice_of_c(rows):
+    x, y = make_classification(12_000, 10, n_informative=5, weights=[0.98], random_state=0, flip_y=0)
+    elm = trained(tfsom.ELMClassifier, x[:rows], y[:rows], 500, class_weight="balanced")
+    assert balanced_accuracy_score(y[7000:], elm.predict(x[7000:])) > 0.8
+
+
+def test_the_sums_always_belong_to_the_weights(wine):
+    x, y = wine
+    elm, unbroken = (trained(tfsom.ELMClassifier, x[::2], y[::2]) for _ in range(2))
+    failing = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        elm.partial_fit(x[1::2], y[1::2], callbacks=[failing])
+    for model in (elm, unbroken):
+        model.partial_fit(x[1::2], y[1::2])
+    assert_array_equal(elm.beta, unbroken.beta)
+    elm.set_weights(trained(tfsom.ELMClassifier, x, y, seed=1).get_weights())
+    with pytest.raises(ValueError, match="without the sums"):
+        elm.partial_fit(x, y)
+
+
+@pytest.mark.parametrize("make", [tfsom.ELMClassifier, lambda _, seed: tfsom.GLVQ(3, seed=seed)])
+def test_small_calls_of_partial_fit_stay_calibrated(wine, rng, make):
+    order = rng.permutation(178)
+    x, y = (part[order] for part in wine)
+    model = make(50, seed=0)
+    for rows in np.split(np.arange(120), range(20, 120, 5)):
+        model.partial_fit(x[rows], y[rows], classes=np.unique(y))
+    confidence = model.predict_proba(x[120:]).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(x[120:], y[120:]), abs=0.08)
+
+
+def test_named_targets_are_matched_by_name(rng, tmp_path):
+    x = rng.normal(size=(100, 2))
+    y = pd.DataFrame({"a": x[:, 0], "b": 100 * x[:, 1]})
+    trained(tfsom.ELMRegressor, x, y).save(tmp_path / "elm.keras")
+    elm = tfsom.load(tmp_path / "elm.keras")
+    assert elm.score(x, y[["b", "a"]]) == elm.score(x, y) > 0.99
+    with pytest.raises(tfsom.DataError, match="lacks columns"):
+        elm.score(x, y[["a"]])

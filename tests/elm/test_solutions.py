@@ -106,13 +106,19 @@ def test_auto_c_against_brute_force_cross_validation(rng, rows):
         fits = (ridge(np.delete(h, i, 0), np.delete(y, i, 0), C) for i in range(rows))
         return np.mean([np.sum((h[i] @ beta - y[i]) ** 2) for i, beta in enumerate(fits)])
 
-    assert left_out_error(elm.C) <= 1.1 * min(map(left_out_error, 10.0 ** np.arange(-1, 5)))
+    assert left_out_error(elm.C) <= 1.01 * min(map(left_out_error, 10.0 ** np.arange(-1, 5)))
     assert_allclose(elm.beta, ridge(h, y, elm.C), atol=1e-6)
     candidates, errors = elm.c_curve
-    hat = h @ ridge(h, np.eye(rows), candidates[15])
-    assert errors[15] == pytest.approx(
-        rows * np.sum((y - hat @ y) ** 2) / (rows - hat.trace()) ** 2
-    )
+    assert errors[15] == pytest.approx(left_out_error(candidates[15]))
+
+
+def test_many_rows_get_generalized_cross_validation(rng):
+    elm, x, y, h = problem(rng, 1500, 8, 20)
+    elm.fit(x, y, verbose=0)
+    candidates, errors = elm.c_curve
+    hat = h @ ridge(h, np.eye(1500), candidates[15])
+    expected = 1500 * np.sum((y - hat @ y) ** 2) / (1500 - hat.trace()) ** 2
+    assert errors[15] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("C", [None, 100, "auto"])

@@ -290,3 +290,34 @@ def test_bad_options_are_named(iris, options, message):
 def test_one_class_is_refused(iris):
     with pytest.raises(tfsom.DataError, match="two classes"):
         trained(iris[0][:50], iris[1][:50])
+
+
+def test_weights_count_between_calls_of_partial_fit(iris):
+    moves = []
+    for weight in (1, 0.001):
+        model = tfsom.GLVQ(optimizer="sgd", seed=0)
+        model.fit(*iris, epochs=0)
+        before = model.prototypes
+        model.partial_fit(iris[0][70:80], iris[1][-10:], sample_weight=np.full(10, weight))
+        moves.append(np.abs(model.prototypes - before).max())
+    assert moves[0] / moves[1] == pytest.approx(1000, rel=0.01)
+
+
+def test_divergence_is_an_error(iris):
+    model = tfsom.GLVQ(optimizer="sgd", learning_rate=1e30)
+    with pytest.raises(tfsom.DataError, match="diverged"):
+        model.fit(*iris, verbose=0)
+
+
+def test_keras_callbacks_set_the_learning_rate(iris, tmp_path):
+    model, path = tfsom.GLVQ(optimizer="adam"), tmp_path / "best.keras"
+    schedule = keras.callbacks.LearningRateScheduler(lambda epoch: 0.1 / (epoch + 1))
+    callbacks = [schedule, keras.callbacks.ModelCheckpoint(path)]
+    history = model.fit(*iris, epochs=2, callbacks=callbacks, verbose=0)
+    assert history.history["learning_rate"] == pytest.approx([0.1, 0.05])
+    assert tfsom.load(path).score(*iris) > 0.8
+
+
+def test_a_missing_label_in_a_list_of_text_is_refused():
+    with pytest.raises(tfsom.DataError, match="missing"):
+        tfsom.GLVQ().fit([[0], [1], [2]], [np.nan, "a", "b"])

@@ -1,7 +1,25 @@
 """Temperature scaling: one factor that turns a classifier's scores into probabilities."""
 
+import dataclasses
+
 import numpy as np
 import scipy.optimize
+
+from tfsom.core.rows import Batch, concatenate
+
+CALIBRATION_ROWS = 2000
+
+
+@dataclasses.dataclass(frozen=True)
+class Recent:
+    """The latest calibration rows, since one call of `partial_fit` may bring too few. Not saved."""
+
+    rows: Batch | None = None
+    from_start: bool = False  # False once a loaded model has lost its earlier rows
+
+    def then(self, rows: Batch) -> "Recent":
+        joined = concatenate([self.rows, rows] if self.rows else [rows])
+        return Recent(joined.take(slice(-CALIBRATION_ROWS, None)), self.from_start)
 
 
 def sharpness(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:

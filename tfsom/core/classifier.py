@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import calibration, labels
+from tfsom.core import calibration, labels, training
 from tfsom.core.checks import DataError
 from tfsom.core.model import Model
 from tfsom.core.rows import Batch, Rows
-
-CALIBRATION_ROWS = 2000
 
 
 class Classifier(Model):
     """Its probabilities are softmax(sharpness · scores), and a subclass supplies `_scores`."""
 
     labelled = True
+    _recent = calibration.Recent()
 
     def _scores(self, x: Any) -> tf.Tensor:
         """(rows, classes) float64, highest for the predicted class; x is in the data's units."""
@@ -65,12 +64,21 @@ class Classifier(Model):
         weight = np.ones(len(y)) if batch.weight is None else batch.weight
         return Batch(batch.x, y, weight if factors is None else weight * factors[y])
 
-    def _fit_sharpness(
-        self, scores: np.ndarray, y: np.ndarray, weight: np.ndarray, resumes: bool
-    ) -> None:
-        found = calibration.sharpness(scores, y, weight)
-        # A few more rows move an earlier calibration only a little.
-        trust = min(len(y) / CALIBRATION_ROWS, 1) if resumes else 1
+    def _with_recent(self, rows: Batch, resumes: bool) -> calibration.Recent:
+        """Rows to calibrate on, in the data's units and with class positions."""
+        rows = rows._replace(weight=np.ones(len(rows.x)) if rows.weight is None else rows.weight)
+        return (self._recent if resumes else calibration.Recent(from_start=True)).then(rows)
+
+    def _fit_sharpness(self, recent: calibration.Recent, spare_share: float = 1.0) -> None:
+        """A row left out of the fit would miss its one-hot target by 1 / `spare_share` as much."""
+        assert recent.rows
+        x, y, weight = recent.rows
+        scores = self._scores(x).numpy()
+        scores[np.arange(len(y)), y] -= 1 - spare_share
+        found = calibration.sharpness(scores / spare_share, y, weight)
+        # A few rows move the calibration of a loaded model only a little.
+        trust = 1 if recent.from_start else len(y) / calibration.CALIBRATION_ROWS
+        self._recent = recent
         self.sharpness.assign(found**trust * float(self.sharpness.numpy()) ** (1 - trust))
 
     def _probabilities(self, scores: tf.Tensor) -> tf.Tensor:
@@ -86,9 +94,12 @@ class Classifier(Model):
         }
 
     def _find_classes(
-        self, rows: Rows, declared: Any, validation: Rows | None
+        self, rows: Rows, request: training.Request
     ) -> tuple[np.ndarray, np.ndarray]:
         """The classes of a fit, and the factor that `class_weight` gives each."""
+        declared, validation = request.classes, request.validation
+        if request.partial and self.options.class_weight == "balanced":
+            raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
         found, totals = labels.count(b._replace(y=self._labels(b.y)) for b in rows.pieces())
         classes = found if declared is None else labels.distinct(labels.as_labels(declared))
         if self.built:

@@ -1,6 +1,6 @@
 """Class labels of any type, and their positions in the sorted classes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -78,11 +78,18 @@ def from_config(config: dict[str, Any]) -> np.ndarray:
 
 def check_class_weight(option: Any) -> ClassWeight:
     """None, "balanced", or a dict as [label, weight] pairs, since JSON has only text for keys."""
-    if not isinstance(option, Mapping | list):
-        return checks.choice("class_weight", option, (None, "balanced"))
+    if option is None or (isinstance(option, str) and option == "balanced"):
+        return option
+    try:
+        weights = dict(option)
+    except (TypeError, ValueError):
+        raise ValueError(
+            "`class_weight` must be None, 'balanced' or a dict from label to weight. "
+            f"Received: {option!r}"
+        ) from None
     return [
         [np.asarray(label).item(), checks.number("class_weight", weight, "[0, inf)")]
-        for label, weight in dict(option).items()
+        for label, weight in weights.items()
     ]
 
 

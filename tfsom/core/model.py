@@ -1,6 +1,7 @@
 """What every tfsom model shares: fitting, evaluating, saving and exporting."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -56,6 +57,10 @@ class Model(keras.Model):
     def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         """The named outputs for x (rows, features), in TensorFlow ops."""
         raise NotImplementedError
+
+    def _rows(self, *parts: Any, **keywords: Any) -> Rows:
+        """What a user passed as rows; the arguments are those of `inputs.read`."""
+        return inputs.read(*parts, **keywords)
 
     @property
     def features(self) -> Features:
@@ -125,7 +130,7 @@ class Model(keras.Model):
         given = epochs is not None
         epochs = self.default_epochs if epochs is None else checks.integer("epochs", epochs, 0)
         checks.choice("verbose", verbose, ("auto", 0, 1, 2))
-        rows = inputs.read(
+        rows = self._rows(
             x,
             y,
             sample_weight,
@@ -142,7 +147,7 @@ class Model(keras.Model):
                 rows, validation, epochs, given, batch_size, rng, partial, resumes, classes
             )
         )
-        earlier, history = (self.get_weights() if self._fitted else None), self.history
+        restore, history = (self._restorer() if self._fitted else None), self.history
         self._build_for(rows.features, trainer.layout)
         try:
             self._fitted = True
@@ -160,9 +165,15 @@ class Model(keras.Model):
             trained = self.history is not history and self.history.history
             if isinstance(error, checks.DataError) or not trained:
                 self._fitted, self.history = False, history
-                if earlier is not None:
-                    self.set_weights(earlier)
+                if restore:
+                    restore()
             raise
+        finally:
+            self.optimizer = None
+
+    def _restorer(self) -> Callable[[], None]:
+        """A function that makes the model again what it is now."""
+        return functools.partial(self.set_weights, self.get_weights())
 
     def evaluate(
         self,
@@ -185,7 +196,7 @@ class Model(keras.Model):
             return None
         parts = keras.utils.unpack_x_y_sample_weight(data) if isinstance(data, tuple) else (data,)
         try:
-            rows = inputs.read(*parts, expected=features, labelled=self.labelled)
+            rows = self._rows(*parts, expected=features, labelled=self.labelled)
             for _ in rows.pieces():
                 pass
         except checks.DataError as error:
@@ -202,7 +213,7 @@ class Model(keras.Model):
     ) -> Rows:
         """Rows for the fitted model."""
         expected = self._fitted_features()
-        return inputs.read(
+        return self._rows(
             x, y, sample_weight, expected=expected, labelled=labelled, batch_size=batch_size
         )
 

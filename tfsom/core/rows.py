@@ -38,11 +38,33 @@ def concatenate(batches: list[Batch]) -> Batch:
     return Batch(*(None if part[0] is None else np.concatenate(part) for part in parts))
 
 
+def as_targets(y: Any, rows: int) -> np.ndarray | None:
+    """A user's `y` as an array."""
+    if y is None:
+        return None
+    array = np.asarray(y)
+    if array.shape[:1] != (rows,):
+        raise DataError(f"`y` has shape {array.shape} for {rows} rows.")
+    # NumPy would turn a NaN in a list of text into the text "nan".
+    return np.array(y, object) if array.dtype.kind == "U" and isinstance(y, list | tuple) else array
+
+
+def as_weights(weight: Any, rows: int) -> np.ndarray | None:
+    """A user's `sample_weight` as a float64 vector."""
+    if weight is None:
+        return None
+    weight = columns.as_numbers(weight, "`sample_weight`").astype(np.float64, copy=False)
+    if weight.shape != (rows,):
+        raise DataError(f"`sample_weight` has shape {weight.shape} for {rows} rows.")
+    return weight
+
+
 class Rows(abc.ABC):
     """A source of checked rows that can be read again and again."""
 
     def __init__(self, features: Features, batch_size: int | None) -> None:
         self.features = features
+        self.target_names: list[str] = []  # the columns of `y`, if it was a table
         self._had_rows = False
         most = int(np.clip(BATCH_VALUES // features.width, 1, MAX_BATCH_ROWS))
         # Sums do not depend on the batch size, so small batches would only cost time.
@@ -94,13 +116,8 @@ class ArrayRows(Rows):
     ) -> "ArrayRows":
         """Convert and check what a user passed."""
         x, features = columns.as_matrix(x, expected)
-        if weight is not None:
-            weight = columns.as_numbers(weight, "`sample_weight`").astype(np.float64, copy=False)
-            if weight.shape != (len(x),):
-                raise DataError(f"`sample_weight` has shape {weight.shape} for {len(x)} rows.")
-        if y is not None and np.shape(y := np.asarray(y))[:1] != (len(x),):
-            raise DataError(f"`y` has shape {y.shape} for {len(x)} rows.")
-        rows = cls(Batch(x, y, weight), features, batch_size)
+        rows = cls(Batch(x, as_targets(y, len(x)), as_weights(weight, len(x))), features, batch_size)
+        rows.target_names = [str(name) for name in getattr(y, "columns", [])]
         for _ in rows._checked(rows.pieces()):
             pass
         return rows

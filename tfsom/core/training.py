@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfsom.core.checks import DataError
 from tfsom.core.rows import ArrayRows, Rows
 
 Logs = dict[str, float]
@@ -139,6 +140,8 @@ def run(
         listeners.on_epoch_begin(epoch)
         listeners.on_train_batch_begin(0)
         logs = trainer.run_epoch(epoch)
+        if not math.isfinite(logs["loss"]):
+            raise DataError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
         listeners.on_train_batch_end(0, logs)
         if validate:
             logs |= as_validation(validate())

@@ -1,5 +1,6 @@
 """The ELM for classes."""
 
+import dataclasses
 from typing import Any
 
 import keras
@@ -7,9 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import sampling, saving, training
+from tfsom.core.calibration import CALIBRATION_ROWS
 from tfsom.core.checks import DataError
-from tfsom.core.classifier import CALIBRATION_ROWS, Classifier
-from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.core.classifier import Classifier
+from tfsom.core.rows import ArrayRows, Batch, Rows, concatenate
 from tfsom.core.scaling import Scaling
 from tfsom.elm.model import ELM
 from tfsom.elm.options import ClassifierOptions
@@ -41,11 +43,13 @@ class ELMClassifier(ELM, Classifier):
         return y.argmax(axis=1)
 
     def _targets(self, rows: Rows, request: training.Request) -> Targets:
-        if request.partial and self.options.class_weight == "balanced":
-            raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
         first = next(rows.pieces()).y
-        declared = np.arange(first.shape[1]) if _is_matrix(first) else request.classes
-        classes, factors = self._find_classes(rows, declared, request.validation)
+        if _is_matrix(first):
+            numbers = np.arange(first.shape[1])
+            if request.classes is not None and not np.array_equal(request.classes, numbers):
+                raise DataError("One-hot rows stand for the classes 0, 1, 2, …. Omit `classes`.")
+            request = dataclasses.replace(request, classes=numbers)
+        classes, factors = self._find_classes(rows, request)
 
         def encode(batch: Batch) -> Batch:
             x, y, weight = self._encoded(batch, classes, factors)
@@ -55,12 +59,8 @@ class ELMClassifier(ELM, Classifier):
 
     def _calibrate(self, sample: ArrayRows, spare_share: float, resumes: bool) -> None:
         sample = sampling.Deck(sample, np.random.default_rng(0)).deal(CALIBRATION_ROWS)
-        scores = self._by_rows(self._scores, sample, None)
-        _, y, weight = self._encoded(sample.data, self._classes)
-        targets = _one_hot(y, len(self._classes))
-        # A row left out of the fit would miss its target by this much more.
-        left_out = targets + (scores - targets) / max(spare_share, 1e-6)
-        self._fit_sharpness(left_out, y, weight, resumes)
+        rows = self._encoded(concatenate(list(sample.batches())), self._classes)
+        self._fit_sharpness(self._with_recent(rows, resumes), max(spare_share, 1e-6))
 
     def _measure(self, rows: Rows) -> training.Logs:
         sums = np.zeros(3)

@@ -28,7 +28,7 @@ class Memory(keras.layers.Layer):
 
     def load_own_variables(self, store: Any) -> None:
         arrays = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
-        curve, matrix = arrays.pop("curve", None), arrays.pop("matrix", None)
-        numbers = {name: value.item() for name, value in arrays.items()}
-        sums = None if matrix is None else Sums(matrix, **numbers)
+        curve = arrays.pop("curve", None)
+        fields: dict[str, Any] = {name: value[()] for name, value in arrays.items()}
+        sums = Sums(**fields) if fields else None
         self.keep(sums, curve, saves_sums=sums is not None)

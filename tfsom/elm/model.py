@@ -1,5 +1,6 @@
 """What the ELM classifier and regressor share."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,8 +25,8 @@ class ELM(Model):
     Args:
         hidden_units: the columns of H.
         activation: g: "sigmoid", "relu", "sin", "tanh" or "leaky_relu" (slope 0.1).
-        C: a number, where larger fits more closely; "auto" to choose it by generalized
-            cross-validation; or None for the minimum-norm β = H⁺T.
+        C: a number, where larger fits more closely; "auto" to choose it by cross-validation;
+            or None for the minimum-norm β = H⁺T.
         solver: "pinv" for `C=None`; "dual", Hᵀ(I/C + HHᵀ)⁻¹T; "primal", (I/C + HᵀH)⁻¹HᵀT; or
             "auto", which takes the dual for fewer rows than units.
         random_type: "normal" or "uniform" W and b, scaled to the number of features.
@@ -115,19 +116,33 @@ class ELM(Model):
         finally:
             self.memory.saves_sums = usual
 
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        same = all(map(np.array_equal, weights, self.get_weights()))
+        super().set_weights(weights)
+        if not same:
+            self.memory.keep(None, None, saves_sums=False)
+
+    def _restorer(self) -> Callable[[], None]:
+        restore_weights, memory = super()._restorer(), self.memory
+        sums, curve, saves_sums = memory.sums, memory.curve, memory.saves_sums
+
+        def restore() -> None:
+            restore_weights()
+            memory.keep(sums, curve, saves_sums=saves_sums)
+
+        return restore
+
     def _earlier_sums(self) -> Sums:
         if self.memory.sums is None:
             raise ValueError(
-                "This model was saved without the sums that `partial_fit` needs. Save it with "
-                "`sums=True`, or `fit` afresh."
+                "This model's weights came without the sums that `partial_fit` needs. Save it "
+                "with `sums=True`, or `fit` afresh."
             )
         return self.memory.sums
 
     def _add_hidden_and_output(self, width: int, outputs: int) -> None:
-        options, fixed = (
-            self.options,
-            {"initializer": "zeros", "dtype": "float64", "trainable": False},
-        )
+        options = self.options
+        fixed = {"initializer": "zeros", "dtype": "float64", "trainable": False}
         self.scaling = Standardizer(width)
         self.target_scaling = Standardizer(outputs, name="target_scaling")
         self.layer = RandomFeatures(
@@ -163,10 +178,8 @@ def _values(
     scaled = tf.transpose(beta / targets.scale)
 
     def compute(dtype: tf.DType) -> tf.Tensor:
-        hidden, weights = (
-            Hidden.of(scaling, kernel, bias, activation, dtype),
-            tf.cast(scaled, dtype),
-        )
+        hidden = Hidden.of(scaling, kernel, bias, activation, dtype)
+        weights = tf.cast(scaled, dtype)
 
         def rows(block: tf.Tensor) -> tf.Tensor:
             return tf.cast(distances.product(tf.transpose(hidden(block)), weights), tf.float64)

@@ -34,7 +34,19 @@ class ELMRegressor(ELM):
 
     def get_build_config(self) -> dict[str, Any] | None:
         config = super().get_build_config()
-        return config and config | {"target_shape": list(self._target_shape)}
+        return config and config | {
+            "target_shape": list(self._target_shape),
+            "target_names": list(self._layout["target_names"]),
+        }
+
+    def _rows(self, x: Any, y: Any = None, *rest: Any, **keywords: Any) -> Rows:
+        names = self._layout.get("target_names")
+        if names and hasattr(y, "columns"):
+            y = y.rename(columns=str)
+            if missing := [name for name in names if name not in y.columns]:
+                raise DataError(f"`y` lacks columns that the model was fitted on: {missing}")
+            y = y[list(names)]
+        return super()._rows(x, y, *rest, **keywords)
 
     def _add_weights(self, width: int, **layout: Any) -> None:
         if "target_shape" not in layout:
@@ -65,7 +77,8 @@ class ELMRegressor(ELM):
             x, y, weight = _with_targets(batch, count)
             return Batch(x, (y - scale.mean) / scale.scale, weight)
 
-        return Targets({"target_shape": shape}, scale, encode)
+        layout = {"target_shape": shape, "target_names": request.rows.target_names}
+        return Targets(layout, scale, encode)
 
     def _measure(self, rows: Rows) -> training.Logs:
         count = self.output_weights.shape[1]

@@ -1,15 +1,11 @@
-"""The output weights β from the sums, with the penalty λ = 1 / C given or chosen.
+"""The output weights β from the sums, with the penalty λ = 1 / C given or chosen."""
 
-Generalized cross-validation (Golub, Heath and Wahba, 1979) chooses the λ that minimizes
-n · RSS(λ) / (n − df(λ))², where df = Σ σ² / (σ² + λ) over the singular values σ of H.
-"""
-
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
+from tfsom.elm.penalty import by_generalized_cross_validation, by_leaving_out
 from tfsom.elm.sums import Sums
 
 EPSILON = np.finfo(np.float64).eps
@@ -22,7 +18,7 @@ PROBES = 16
 class Solution(NamedTuple):
     beta: np.ndarray  # (units, targets)
     penalty: float  # λ
-    spare: float  # n − df: what the fit leaves of the rows' degrees of freedom
+    spare: float  # 1 − df / n: what the fit leaves of the rows' degrees of freedom
     curve: np.ndarray | None  # (2, candidates): each C that was tried, and its estimated error
     trusted: bool = True  # False if rounding in the sums may have changed the result
 
@@ -32,6 +28,9 @@ def solve(sums: Sums, C: float | str | None, dual: bool) -> Solution:
     if C is None:
         return _by_svd(sums, 0.0)
     penalty = None if isinstance(C, str) else 1 / C
+    if penalty is None and sums.has_rows:
+        sums = sums.without_repeats()
+        dual |= sums.rows <= sums.units
     solution = _by_normal_equations(sums, penalty, dual and sums.is_root)
     return _by_svd(sums, penalty) if sums.is_root and not solution.trusted else solution
 
@@ -56,14 +55,22 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
 
     if penalty is None:
         values, vectors = scipy.linalg.eigh(square, driver="evd", check_finite=False)
-        values, energy = np.maximum(values, 0), np.sum((vectors.T @ right) ** 2, axis=1)
-
-        def residual(penalty: np.ndarray) -> np.ndarray:
-            if dual:
-                return (penalty / (values + penalty)) ** 2 @ energy
-            return total - (values + 2 * penalty) / (values + penalty) ** 2 @ energy
-
-        penalty, curve = _cross_validate(values, residual, sums.rows)
+        values = np.maximum(values, 0)
+        if dual:
+            penalty, curve = by_leaving_out(vectors, values, right)
+        elif sums.has_rows:
+            h, targets = np.hsplit(sums.matrix, [units])
+            real = values > 10 * EPSILON * values[-1]
+            basis = h @ (vectors[:, real] / np.sqrt(values[real]))
+            penalty, curve = by_leaving_out(basis, values[real], targets)
+        else:
+            energy = np.sum((vectors.T @ right) ** 2, axis=1)
+            penalty, curve = by_generalized_cross_validation(
+                values,
+                lambda p: total - (values + 2 * p) / (values + p) ** 2 @ energy,
+                sums.rows,
+                sums.effective_rows,
+            )
 
         def inverse(b: np.ndarray) -> np.ndarray:
             return vectors @ (vectors.T @ b / (values + penalty)[:, None])
@@ -92,7 +99,7 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
     tolerance = EIGENVALUE_TOLERANCE / (100 if sums.is_root else 1)
     trusted = 2 * np.sqrt(size) * noise * largest < tolerance
     trusted &= moved <= PREDICTION_TOLERANCE * np.sqrt(total)
-    spare = sums.rows - size + penalty * trace
+    spare = (sums.rows - size + penalty * trace) / sums.rows
     return Solution(h.T @ answer if dual else answer, penalty, spare, curve, bool(trusted))
 
 
@@ -101,28 +108,15 @@ def _by_svd(sums: Sums, penalty: float | None) -> Solution:
     h, targets = np.hsplit(sums.matrix, [sums.units])
     left, singular, right = scipy.linalg.svd(h, full_matrices=False, check_finite=False)
     along, values, curve = left.T @ targets, singular**2, None
-    if penalty is None:
+    if penalty is None and sums.has_rows:
+        penalty, curve = by_leaving_out(left, values, targets)
+    elif penalty is None:
         beyond, energy = np.sum((targets - left @ along) ** 2), np.sum(along**2, axis=1)
-        penalty, curve = _cross_validate(
-            values, lambda p: beyond + (p / (values + p)) ** 2 @ energy, sums.rows
+        penalty, curve = by_generalized_cross_validation(
+            values, lambda p: beyond + (p / (values + p)) ** 2 @ energy, sums.rows, sums.effective_rows
         )
     # The cut-off of `numpy.linalg.lstsq`: smaller singular values are rounding.
     real = singular > EPSILON * max(sums.rows, sums.units) * singular[0]
     gain = np.divide(singular, values + penalty, out=np.zeros_like(values), where=real)
-    return Solution(right.T @ (gain[:, None] * along), penalty, sums.rows - gain @ singular, curve)
-
-
-def _cross_validate(
-    values: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], rows: int
-) -> tuple[float, np.ndarray]:
-    """The best λ, at four candidates a decade, and the curve; `values` are the σ²."""
-    top = np.ceil(np.log10(values.sum() or 1))
-    penalties = 10 ** np.arange(top, top - 14.1, -0.25)[:, None]
-    spare = rows - len(values) + np.sum(penalties / (values + penalties), axis=1)
-    # Below one spare row the estimate is 0 / 0, and noise decides it.
-    usable = spare >= min(1, spare[0])
-    errors = rows * np.maximum(residual(penalties[usable]), 0) / spare[usable] ** 2
-    penalties = penalties[usable, 0]
-    # Where the curve is flat, rounding should not choose: take the most careful of the best.
-    best = np.argmax(errors <= 1.0001 * errors.min())
-    return float(penalties[best]), np.array([1 / penalties, errors])
+    spare = 1 - gain @ singular / sums.rows
+    return Solution(right.T @ (gain[:, None] * along), penalty, spare, curve)

@@ -29,8 +29,38 @@ class Sums:
     matrix: np.ndarray
     is_root: bool
     units: int
-    rows: int
+    tally: np.ndarray  # over the rows that have weight: Σ 1, Σ weight and Σ weight²
     noise: float = 0.0  # the typical rounding error of an entry of HᵀH
+
+    @property
+    def rows(self) -> int:
+        return int(self.tally[0])
+
+    @property
+    def effective_rows(self) -> float:
+        return float(self.tally[1] ** 2 / self.tally[2])
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the root is M itself."""
+        return self.is_root and len(self.matrix) == self.rows
+
+    def without_repeats(self) -> "Sums":
+        """M with equal rows merged into one of their total weight.
+
+        A row that is left out would otherwise be predicted by its twin, which rewards overfitting.
+        """
+        lengths = np.linalg.norm(self.matrix, axis=1)
+        direction = np.random.default_rng(0).normal(size=self.matrix.shape[1])
+        keys = self.matrix @ direction / np.where(lengths > 0, lengths, 1)
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf) > 1e-12)
+        if len(starts) == self.rows:
+            return self
+        kept, merged = order[starts], np.sqrt(np.add.reduceat(lengths[order] ** 2, starts))
+        factors = merged / np.where(lengths[kept] > 0, lengths[kept], 1)
+        tally = np.r_[len(kept), self.tally[1:]]
+        return Sums(self.matrix[kept] * factors[:, None], True, self.units, tally)
 
 
 def as_product(
@@ -46,11 +76,11 @@ def as_product(
     # Rounding grows with the size of the terms, so H is summed around a guess at its mean.
     shift = tf.reduce_mean(hidden(graphs.as_tensor(first.x[:256])), axis=1)
     blocks = itertools.chain([first], blocks)
-    flat, rows = replicas.sum_over(strategy, _lower_strips, blocks, hidden, shift)
+    flat, tally = replicas.sum_over(strategy, _lower_strips, blocks, hidden, shift)
     matrix = _symmetric(flat.numpy(), units + first.y.shape[1] + 1)
     precision = np.finfo(shift.dtype.as_numpy_dtype).eps * (4 if graphs.tf32_in_use() else 1)
     # Each block's sums are off by about one last digit, and blocks err independently.
-    noise = precision * matrix.diagonal()[:units].mean() * np.sqrt(len(first.x) / max(int(rows), 1))
+    noise = precision * matrix.diagonal()[:units].mean() * np.sqrt(len(first.x) / max(int(tally[0]), 1))
 
     # The last column of the summed matrix is constant, which is what undoes the shift.
     shift = np.r_[shift.numpy(), np.zeros(first.y.shape[1])]
@@ -59,10 +89,8 @@ def as_product(
     matrix += np.outer(shift, halfway)
     noise += np.finfo(np.float64).eps * matrix.diagonal()[:units].mean()
     if earlier:
-        return Sums(
-            earlier.matrix + matrix, False, units, earlier.rows + int(rows), earlier.noise + noise
-        )
-    return Sums(matrix, False, units, int(rows), noise)
+        matrix, tally, noise = earlier.matrix + matrix, earlier.tally + tally, earlier.noise + noise
+    return Sums(matrix, False, units, np.array(tally), noise)
 
 
 def as_root(
@@ -70,20 +98,19 @@ def as_root(
     hidden: Hidden,
     earlier: Sums | None = None,
     *,
-    keep_rows: bool = False,
+    keep_rows: float = 0,
 ) -> Sums:
-    """M itself while it is wide or with `keep_rows`, and else R of its running QR factorization."""
+    """M itself while it is wide or has up to `keep_rows` rows, and else R of a running QR."""
     units = len(hidden.bias)
-    parts, rows = ([earlier.matrix], earlier.rows) if earlier else ([], 0)
+    parts, tally = ([earlier.matrix], earlier.tally) if earlier else ([], np.zeros(3))
     for block in _blocks(batches, max(BLOCK_VALUES // units, 2 * units)):
-        parts.append(_weighted_rows(block, hidden).numpy().T)
-        rows += int(np.count_nonzero(block.weight))
-        width = parts[0].shape[1]
-        if not keep_rows and sum(map(len, parts)) > width:
+        parts.append(_weighted_rows(block, hidden).numpy().T[block.weight > 0])
+        tally = tally + _tally(block.weight).numpy()
+        if tally[0] > keep_rows and sum(map(len, parts)) > parts[0].shape[1]:
             parts = [
                 scipy.linalg.qr(np.concatenate(parts), True, mode="raw", check_finite=False)[1]
             ]
-    return Sums(np.concatenate(parts), True, units, rows)
+    return Sums(np.concatenate(parts), True, units, tally)
 
 
 def _blocks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
@@ -110,11 +137,15 @@ def _weighted_rows(batch: Batch, hidden: Hidden, shift: tf.Tensor | None = None)
 
 @graphs.traced
 def _lower_strips(batch: Batch, hidden: Hidden, shift: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The strips of MᵀM on and below the diagonal as one vector, and the rows that have weight."""
+    """The strips of MᵀM on and below the diagonal as one vector, and `Sums.tally`."""
     m = _weighted_rows(batch, hidden, shift)
     strips = [distances.product(m[top:end], m[:end]) for top, end in _strip_edges(tf.shape(m)[0])]
     flat = tf.concat([tf.reshape(strip, [-1]) for strip in strips], axis=0)
-    return tf.cast(flat, tf.float64), tf.math.count_nonzero(batch.weight)
+    return tf.cast(flat, tf.float64), _tally(batch.weight)
+
+
+def _tally(weight: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.stack([tf.sign(weight), weight, tf.square(weight)]), axis=1)
 
 
 def _symmetric(flat: np.ndarray, size: int) -> np.ndarray:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 HELD_VALUES = 2**20
 # With fewer multiplications than this, float32 saves too little to risk a second pass.
 FLOAT32_WORK = 2**32
+LEAVE_ONE_OUT_VALUES = 2**24
 
 
 class Targets(NamedTuple):
@@ -44,9 +45,11 @@ class ELMTrainer(training.Trainer):
         sample_size = int(np.clip(2**30 // (units * (features + 32)), 2000, 50_000))
         # Enough to know that a stream that is not held whole has too many rows for the dual.
         most_dual = LARGEST_SYSTEM if self.options.solver == "dual" else min(units, LARGEST_SYSTEM)
-        held, complete = sampling.hold(
-            request.rows, max(sample_size, most_dual), request.rng.spawn(1)[0], HELD_VALUES
-        )
+        # With few rows for its units, only leaving each out finds a good C.
+        few = max(min(10 * units + 1000, LEAVE_ONE_OUT_VALUES // units), min(units, LARGEST_SYSTEM))
+        self.most_left_out = few if self.options.C == "auto" else 0
+        least = max(sample_size, most_dual, self.most_left_out)
+        held, complete = sampling.hold(request.rows, least, request.rng.spawn(1)[0], HELD_VALUES)
         self.rows = held if complete else request.rows
         self.sample = sampling.Deck(held, np.random.default_rng(0)).deal(sample_size)
         self.targets = model._targets(self.rows, request)
@@ -64,7 +67,7 @@ class ELMTrainer(training.Trainer):
         model.layer.set_weights(self.weights)
         model.output_weights.assign(solution.beta * self.targets.scaling.scale)
         model.penalty.assign(solution.penalty)
-        model._calibrate(self.sample, solution.spare / self.sums.rows, self.request.resumes)
+        model._calibrate(self.sample, solution.spare, self.request.resumes)
 
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = self.model._measure(self.sample)
@@ -117,14 +120,15 @@ class ELMTrainer(training.Trainer):
         if self.earlier and not self.earlier.is_root:
             yield sums.as_product(strategy, self._batches(), precise, self.earlier)
             return
+        keep_rows = math.inf if dual else self.most_left_out
         # `partial_fit` gets no second look at its rows, so it takes the most precise way at once.
-        if not (dual or self.request.partial or self.options.C is None):
+        if not (count <= keep_rows or self.request.partial or self.options.C is None):
             if count * units * (units + self.rows.features.width) > FLOAT32_WORK:
                 with np.errstate(all="ignore"):
                     rough = sums.as_product(strategy, self._batches(), self._hidden(tf.float32))
                 yield rough
             yield sums.as_product(strategy, self._batches(), precise)
-        yield sums.as_root(self._batches(), precise, self.earlier, keep_rows=dual)
+        yield sums.as_root(self._batches(), precise, self.earlier, keep_rows=keep_rows)
 
     def _hidden(self, dtype: tf.DType) -> hidden.Hidden:
         kernel, bias = self.weights

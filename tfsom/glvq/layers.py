@@ -83,6 +83,8 @@ class GLVQLoss(keras.losses.Loss):
         self.slope = checks.number("slope", slope, "(0, inf)")
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        if y_true.shape.rank == 2 and y_true.shape[1] not in (1, None):
+            raise ValueError("`GLVQLoss` takes class numbers, not one-hot rows.")
         y_true = tf.reshape(tf.cast(y_true, tf.int32), tf.shape(y_pred)[:1])
         own = tf.gather(-y_pred, y_true, batch_dims=1)
         is_own = tf.one_hot(y_true, tf.shape(y_pred)[1], on_value=True, off_value=False)

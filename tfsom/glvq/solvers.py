@@ -87,9 +87,9 @@ class MiniBatches:
     ) -> Logs:
         """One pass in random order. As in Keras, the logs are means over its steps."""
         order, totals = rng.permutation(len(rows)), np.zeros(3)
-        # Batches of one size, each measured against the mean weight, so that all rows count fairly.
+        # Batches of one size, each divided by the same number, so that all rows count fairly.
         batches = np.array_split(order, -(-len(rows) // size))
-        per_batch = np.float64(rows.data.weight.sum() / len(batches))
+        per_batch = np.float64(len(rows) / len(batches))
         for chosen in batches:
             weights = [variable.value.read_value() for variable in self._variables]
             part, *gradients = measure(self._strategy, [rows.data.take(chosen)], contest, weights)

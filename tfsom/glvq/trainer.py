@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import graphs, labels, sampling, scaling, training
+from tfsom.core.calibration import CALIBRATION_ROWS
 from tfsom.core.checks import DataError
-from tfsom.core.classifier import CALIBRATION_ROWS
 from tfsom.core.rows import ArrayRows, Batch, Rows
 from tfsom.glvq import solvers, starts
 
@@ -28,15 +28,13 @@ class GLVQTrainer(training.Trainer):
         self.rng, self.strategy = request.rng, model.distribute_strategy
         self.held, self.holds_all = sampling.hold(request.rows, 1, self.rng.spawn(1)[0])
         everything = self.held if self.holds_all else request.rows
-        self.classes, self.factors = model._find_classes(
-            everything, request.classes, request.validation
-        )
+        self.classes, self.factors = model._find_classes(everything, request)
         self.layout = {"classes": self.classes}
         self.scaling = model.scaling.read() if request.resumes else self._scaling(self.held)
         self.rows, self.validation = self._split(self._prepared(self.held))
         self.prototype_classes = model._prototype_classes(self.classes)
         self.prototypes, self.placed = self._first_prototypes()
-        self.calibration_rows = self._calibration_rows()
+        self.recent = model._with_recent(self._calibration_rows(), request.resumes)
         small = self.holds_all and self.rows.data.x.size <= FULL_BATCH_VALUES
         wanted = self.options.solver == "lbfgs" or (self.options.solver == "auto" and small)
         self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
@@ -63,6 +61,8 @@ class GLVQTrainer(training.Trainer):
             model._minibatches = None
         elif not resumes or model._minibatches is None:
             model._minibatches = solvers.MiniBatches(self.strategy, model.layer.weights, options)
+        # For Keras' callbacks that set the learning rate.
+        model.optimizer = model._minibatches.optimizer if options.sets_steps else None
 
     def own_callbacks(self) -> list[Any]:
         if self.request.partial:
@@ -76,19 +76,16 @@ class GLVQTrainer(training.Trainer):
         return logs
 
     def calibrate(self) -> None:
-        x, y, weight = self.calibration_rows
-        scores = self.model._scores(
-            x * np.asarray(self.scaling.scale) + np.asarray(self.scaling.mean)
-        )
-        weight = np.ones(len(y)) if weight is None else weight
-        self.model._fit_sharpness(scores.numpy(), y, weight, self.request.resumes)
+        self.model._fit_sharpness(self.recent)
 
     def _calibration_rows(self) -> Batch:
         """A sample of rows that the prototypes will not see, if there are any."""
         rows, rng = self.validation or self.rows, np.random.default_rng(0)
         if self.request.validation:
             rows = self._prepared(sampling.hold(self.request.validation, 1, rng)[0])
-        return sampling.Deck(rows, rng).deal(CALIBRATION_ROWS).data
+        sample = sampling.Deck(rows, rng).deal(CALIBRATION_ROWS).data
+        mean, scale = map(np.asarray, self.scaling)
+        return sample._replace(x=sample.x * scale + mean)
 
     def _minibatch_epoch(self, epoch: int) -> training.Logs:
         solver, request = self.model._minibatches, self.request
@@ -123,7 +120,8 @@ class GLVQTrainer(training.Trainer):
         """Scaled float32 rows with class positions, without those of weight 0."""
         _, y, weight = self.model._encoded(rows.data, self.classes, self.factors)
         x = np.concatenate([_scaled(self.scaling, piece.x) for piece in rows.batches()])
-        data = Batch(x, y, weight / weight.max())
+        # One call of `partial_fit` sees only some rows, so its weights count as they are.
+        data = Batch(x, y, weight if self.request.partial else weight / weight[weight > 0].mean())
         return rows.replace(data if weight.all() else data.take(np.flatnonzero(weight)))
 
     def _split(self, rows: ArrayRows) -> tuple[ArrayRows, ArrayRows | None]:
