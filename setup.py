@@ -9,13 +9,13 @@ here = pathlib.Path(__file__).parent
 setup(
     name="tfsom",
     version="0.1.0",
-    description="Self-organizing maps, GLVQ and extreme learning machines on TensorFlow and Keras",
+    description="Self-organizing maps, GLVQ, extreme learning machines and language ID on Keras",
     long_description=(here / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    license="MIT",
+    license="MIT AND CC-BY-SA-4.0",
     python_requires=">=3.11",
     packages=find_packages(include=["tfsom", "tfsom.*"]),
-    package_data={"tfsom": ["py.typed"]},
+    package_data={"tfsom": ["py.typed", "langid/pretrained.npz"]},
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
     extras_require={"dev": ["hypothesis", "mypy", "pandas", "pytest", "ruff"]},
 )

@@ -3,10 +3,10 @@
 import argparse
 import pathlib
 
-from benchmarks import elm, glvq, som
+from benchmarks import elm, glvq, langid, som
 from benchmarks.harness import Bench
 
-SUITES = som.SUITES | glvq.SUITES | elm.SUITES
+SUITES = som.SUITES | glvq.SUITES | elm.SUITES | langid.SUITES
 
 
 def main() -> None:
@@ -22,6 +22,17 @@ def main() -> None:
     )
     parser.add_argument(
         "--tables", type=pathlib.Path, default="tables", help="folder of the UCI tables as CSV"
+    )
+    parser.add_argument(
+        "--corpus", type=pathlib.Path, default="languages", help="folder of the language corpus"
+    )
+    parser.add_argument(
+        "--new-languages",
+        type=pathlib.Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="over 300 lines each, in languages that the shipped model lacks",
     )
     parser.add_argument(
         "--cache",

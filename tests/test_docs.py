@@ -25,6 +25,7 @@ def test_code_runs_and_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_examples_run_and_report(script, capsys):
+def test_examples_run_and_report(script, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [script.name])
     runpy.run_path(script, run_name="__main__")
     assert capsys.readouterr().out

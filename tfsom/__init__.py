@@ -1,4 +1,4 @@
-"""Self-organizing maps, GLVQ and extreme learning machines on TensorFlow and Keras."""
+"""Self-organizing maps, GLVQ, extreme learning machines and language ID, on TensorFlow."""
 
 from tfsom import plots
 from tfsom.core.checks import DataError, NotFittedError
@@ -8,6 +8,9 @@ from tfsom.elm.hidden import RandomFeatures
 from tfsom.elm.regressor import ELMRegressor
 from tfsom.glvq.layers import GLVQLoss, Prototypes
 from tfsom.glvq.model import GLVQ
+from tfsom.langid.features import LanguageFeatures
+from tfsom.langid.model import LanguageIdentifier
+from tfsom.langid.vectors import NetworkClassifier
 from tfsom.live import LivePlot
 from tfsom.som.activity import Activity
 from tfsom.som.model import SelfOrganizingMap
@@ -20,7 +23,10 @@ __all__ = [
     "ELMClassifier",
     "ELMRegressor",
     "GLVQLoss",
+    "LanguageFeatures",
+    "LanguageIdentifier",
     "LivePlot",
+    "NetworkClassifier",
     "NotFittedError",
     "Prototypes",
     "RandomFeatures",

@@ -220,7 +220,9 @@ def test_repeated_rows_do_not_mislead_the_choice_of_c(chosen):
 
 @pytest.mark.parametrize("rows", [2000, 7000])
 def test_uneven_weights_do_not_mislead_the_choice_of_c(rows):
-    x, y = make_classification(12_000, 10, n_informative=5, weights=[0.98], random_state=0, flip_y=0)
+    x, y = make_classification(
+        12_000, 10, n_informative=5, weights=[0.98], random_state=0, flip_y=0
+    )
     elm = trained(tfsom.ELMClassifier, x[:rows], y[:rows], 500, class_weight="balanced")
     assert balanced_accuracy_score(y[7000:], elm.predict(x[7000:])) > 0.8
 

@@ -93,9 +93,7 @@ class Classifier(Model):
             "probabilities": self._probabilities(scores),
         }
 
-    def _find_classes(
-        self, rows: Rows, request: training.Request
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _find_classes(self, rows: Rows, request: training.Request) -> tuple[np.ndarray, np.ndarray]:
         """The classes of a fit, and the factor that `class_weight` gives each."""
         declared, validation = request.classes, request.validation
         if request.partial and self.options.class_weight == "balanced":

@@ -33,13 +33,9 @@ class DatasetRows(Rows):
         steps_per_epoch: int | None = None,
         epochs: int = 1,
     ) -> None:
-        if steps_per_epoch is None and dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
-            raise DataError(
-                "The dataset is endless. End it with `take` or, if it is the training data, give "
-                "`fit` a `steps_per_epoch`."
-            )
+        refuse_endless(dataset, steps_per_epoch)
         if not labelled and _parts(dataset.element_spec).y is not None:
-            dataset = _map(dataset, _without_targets)
+            dataset = map_whole(dataset, _without_targets)
         dataset = _with_known_shapes(dataset)
         if not _is_batched(_parts(dataset.element_spec, labelled).x):
             dataset = dataset.batch((batch_size or 1) if steps_per_epoch else 1024)
@@ -63,7 +59,7 @@ class DatasetRows(Rows):
         return self._joined(self._read(itertools.islice(self._endless, self._steps)))
 
     def _read(self, elements: Iterator[dict[str, Any]]) -> Iterator[Batch]:
-        with _reading():
+        with reading():
             yield from self._checked(Batch(**parts) for parts in elements if len(parts["x"]))
 
     def _joined(self, pieces: Iterator[Batch]) -> Iterator[Batch]:
@@ -78,8 +74,17 @@ class DatasetRows(Rows):
             yield concatenate(held)
 
 
+def refuse_endless(dataset: tf.data.Dataset, steps_per_epoch: int | None) -> None:
+    if steps_per_epoch is None and dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise DataError(
+            "The dataset is endless. End it with `take` or, if it is the training data, give "
+            "`fit` a `steps_per_epoch`."
+        )
+
+
 @contextlib.contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
+    """Turns a failure of the pipeline into a `DataError`."""
     try:
         yield
     except tf.errors.OpError as error:
@@ -99,7 +104,7 @@ def _with_known_shapes(dataset: tf.data.Dataset) -> tf.data.Dataset:
         raise DataError("The dataset holds sparse or ragged values. Make them dense tensors.")
     if all(spec.shape[1:].is_fully_defined() for spec in specs):
         return dataset
-    with _reading():
+    with reading():
         first = next(iter(dataset), None)
     if first is None:
         raise DataError("The data has no rows.")
@@ -109,10 +114,10 @@ def _with_known_shapes(dataset: tf.data.Dataset) -> tf.data.Dataset:
             return tf.ensure_shape(part, example.shape)
         return tf.ensure_shape(part, [None, *example.shape[1:]] if example.ndim else [])
 
-    return _map(dataset, lambda element: tf.nest.map_structure(fix, element, first))
+    return map_whole(dataset, lambda element: tf.nest.map_structure(fix, element, first))
 
 
-def _map(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:
+def map_whole(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:
     """`dataset.map` of whole elements, without AutoGraph's cost and its rewrapped errors."""
     spread = type(dataset.element_spec) is tuple
 
@@ -176,4 +181,4 @@ def _as_batches(
             parts["weight"] = tf.reshape(tf.cast(weight, tf.float64), tf.shape(x)[:1])
         return parts
 
-    return _map(dataset, convert), found[0]
+    return map_whole(dataset, convert), found[0]

@@ -94,7 +94,7 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
 
 def check_values(x: np.ndarray, features: Features, first_row: int = 0) -> None:
     """Refuse NaN, infinity and values too large to square, naming the first of them."""
-    if x.dtype.kind in "biu" or -LARGEST_VALUE < float(x.min()) <= float(x.max()) < LARGEST_VALUE:
+    if x.dtype.kind != "f" or -LARGEST_VALUE < float(x.min()) <= float(x.max()) < LARGEST_VALUE:
         return
     row, column = np.argwhere(~(np.abs(x.astype(np.float64)) < LARGEST_VALUE))[0]
     value = float(x[row, column])

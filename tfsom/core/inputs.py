@@ -29,6 +29,23 @@ def read(
     """
     if isinstance(x, Rows):
         return x
+    check_arguments(x, y, sample_weight, batch_size, steps_per_epoch)
+    if isinstance(x, tf.data.Dataset):
+        return DatasetRows(
+            x,
+            expected,
+            batch_size=batch_size,
+            labelled=labelled,
+            steps_per_epoch=steps_per_epoch,
+            epochs=epochs,
+        )
+    return ArrayRows.read(x, y if labelled else None, sample_weight, expected, batch_size)
+
+
+def check_arguments(
+    x: Any, y: Any, sample_weight: Any, batch_size: int | None, steps_per_epoch: int | None
+) -> None:
+    """Refuse what does not go with this kind of `x`."""
     for name, value in {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch}.items():
         if value is not None:
             checks.integer(name, value)
@@ -38,21 +55,12 @@ def read(
                 "A dataset carries its own targets and weights, as elements `(x, y, weight)`. "
                 "Leave out `y` and `sample_weight`."
             )
-        return DatasetRows(
-            x,
-            expected,
-            batch_size=batch_size,
-            labelled=labelled,
-            steps_per_epoch=steps_per_epoch,
-            epochs=epochs,
-        )
-    if isinstance(x, tf.distribute.DistributedDataset):
+    elif isinstance(x, tf.distribute.DistributedDataset):
         raise checks.DataError("Pass the plain dataset: the model splits it between the towers.")
-    if isinstance(x, Iterator):
+    elif isinstance(x, Iterator):
         raise checks.DataError(
             "An iterator can be read only once. Wrap the function that makes it in "
             "`tf.data.Dataset.from_generator`."
         )
-    if steps_per_epoch is not None:
+    elif steps_per_epoch is not None:
         raise ValueError("`steps_per_epoch` is for datasets: an epoch of an array is all its rows.")
-    return ArrayRows.read(x, y if labelled else None, sample_weight, expected, batch_size)

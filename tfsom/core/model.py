@@ -126,6 +126,7 @@ class Model(keras.Model):
         verbose: int | str,
         partial: bool = False,
         classes: Any = None,
+        make_trainer: Callable[[training.Request], training.Trainer] | None = None,
     ) -> keras.callbacks.History:
         given = epochs is not None
         epochs = self.default_epochs if epochs is None else checks.integer("epochs", epochs, 0)
@@ -142,7 +143,7 @@ class Model(keras.Model):
         )
         validation = self._validation_rows(validation_data, rows.features)
         rng, resumes = checks.generator(self.seed), partial and self._fitted
-        trainer = self._trainer(
+        trainer = (make_trainer or self._trainer)(
             training.Request(
                 rows, validation, epochs, given, batch_size, rng, partial, resumes, classes
             )

@@ -116,7 +116,9 @@ class ArrayRows(Rows):
     ) -> "ArrayRows":
         """Convert and check what a user passed."""
         x, features = columns.as_matrix(x, expected)
-        rows = cls(Batch(x, as_targets(y, len(x)), as_weights(weight, len(x))), features, batch_size)
+        rows = cls(
+            Batch(x, as_targets(y, len(x)), as_weights(weight, len(x))), features, batch_size
+        )
         rows.target_names = [str(name) for name in getattr(y, "columns", [])]
         for _ in rows._checked(rows.pieces()):
             pass

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from tfsom.core.checks import DataError
-from tfsom.core.rows import ArrayRows, Rows
+from tfsom.core.rows import Rows
 
 Logs = dict[str, float]
 
@@ -39,7 +39,7 @@ class Trainer(abc.ABC):
     epochs: int | None = None
 
     @abc.abstractmethod
-    def preview(self) -> ArrayRows:
+    def preview(self) -> Rows:
         """A bounded random sample of the rows. Callbacks find this method in their `params`."""
 
     @abc.abstractmethod
@@ -56,6 +56,12 @@ class Trainer(abc.ABC):
 
     def calibrate(self) -> None:  # noqa: B027
         """Fit what follows from the weights. Called at the end, and before users' callbacks."""
+
+
+def mean_loss_and_accuracy(totals: Any) -> Logs:
+    """From the weighted sums over rows of [loss, correct, 1]."""
+    loss, correct, weight = np.asarray(totals).tolist()
+    return {"loss": loss / weight, "accuracy": correct / weight}
 
 
 def as_validation(logs: Logs) -> Logs:

@@ -69,7 +69,7 @@ class ELMClassifier(ELM, Classifier):
             scores = self._scores(x).numpy()
             squared = np.sum((scores - _one_hot(y, len(self._classes))) ** 2, axis=1)
             sums += [np.sum(weight * part) for part in (squared, scores.argmax(axis=1) == y, 1)]
-        return dict(zip(["loss", "accuracy"], (sums[:2] / sums[2]).tolist(), strict=True))
+        return training.mean_loss_and_accuracy(sums)
 
 
 def _is_matrix(y: np.ndarray | None) -> bool:

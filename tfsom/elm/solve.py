@@ -113,7 +113,10 @@ def _by_svd(sums: Sums, penalty: float | None) -> Solution:
     elif penalty is None:
         beyond, energy = np.sum((targets - left @ along) ** 2), np.sum(along**2, axis=1)
         penalty, curve = by_generalized_cross_validation(
-            values, lambda p: beyond + (p / (values + p)) ** 2 @ energy, sums.rows, sums.effective_rows
+            values,
+            lambda p: beyond + (p / (values + p)) ** 2 @ energy,
+            sums.rows,
+            sums.effective_rows,
         )
     # The cut-off of `numpy.linalg.lstsq`: smaller singular values are rounding.
     real = singular > EPSILON * max(sums.rows, sums.units) * singular[0]

@@ -80,7 +80,9 @@ def as_product(
     matrix = _symmetric(flat.numpy(), units + first.y.shape[1] + 1)
     precision = np.finfo(shift.dtype.as_numpy_dtype).eps * (4 if graphs.tf32_in_use() else 1)
     # Each block's sums are off by about one last digit, and blocks err independently.
-    noise = precision * matrix.diagonal()[:units].mean() * np.sqrt(len(first.x) / max(int(tally[0]), 1))
+    noise = (
+        precision * matrix.diagonal()[:units].mean() * np.sqrt(len(first.x) / max(int(tally[0]), 1))
+    )
 
     # The last column of the summed matrix is constant, which is what undoes the shift.
     shift = np.r_[shift.numpy(), np.zeros(first.y.shape[1])]

@@ -208,7 +208,7 @@ class GLVQ(Classifier):
     def _measure(self, rows: Rows) -> training.Logs:
         scaling, weights = self.scaling.read(), map(tf.convert_to_tensor, self.layer.weights)
         batches = (self._encoded(b._replace(x=scaling(b.x)), self._classes) for b in rows.batches())
-        return solvers.as_logs(
+        return training.mean_loss_and_accuracy(
             solvers.measure(self.distribute_strategy, batches, self._contest(), weights)[0]
         )
 

@@ -9,19 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import graphs, replicas
+from tfsom.core.descent import Descent
 from tfsom.core.rows import ArrayRows, Batch
-from tfsom.core.training import Logs
+from tfsom.core.training import Logs, mean_loss_and_accuracy
 from tfsom.glvq import cost, lbfgs
 from tfsom.glvq.options import Options
 
 STEPS_PER_EPOCH = 5
 DEFAULT_RATE = 0.02
-
-
-def as_logs(totals: Any) -> Logs:
-    """The means of the first of `cost.sums`."""
-    loss, correct, weight = np.asarray(totals).tolist()
-    return {"loss": loss / weight, "accuracy": correct / weight}
 
 
 def measure(
@@ -61,11 +56,11 @@ class FullBatch:
     def _cost(self, point: np.ndarray) -> tuple[float, np.ndarray, Logs]:
         sums = measure(self._strategy, self._batches, self._contest, self._unpack(point))
         totals, *gradients = (part.numpy() for part in sums)
-        logs = as_logs(totals)
+        logs = mean_loss_and_accuracy(totals)
         return logs["loss"], np.concatenate([g.ravel() for g in gradients]) / totals[2], logs
 
 
-class MiniBatches:
+class MiniBatches(Descent):
     """Steps of a Keras optimizer, whose momentum lasts from one `partial_fit` to the next."""
 
     def __init__(
@@ -74,13 +69,9 @@ class MiniBatches:
         variables: Sequence[keras.Variable],
         options: Options,
     ) -> None:
-        self._strategy, self._variables = strategy, variables
-        with strategy.scope():
-            self.optimizer = keras.optimizers.get(options.optimizer or "adam")
-            if options.learning_rate or options.optimizer is None:
-                self.optimizer.learning_rate = options.learning_rate or DEFAULT_RATE
-            self.optimizer.build(variables)
-        self._step = graphs.traced(self._apply)
+        rate = options.learning_rate or (None if options.optimizer else DEFAULT_RATE)
+        super().__init__(strategy, variables, options.optimizer or "adam", rate)
+        self._step = graphs.traced(self.step)
 
     def run_epoch(
         self, rows: ArrayRows, contest: cost.Contest, size: int, rng: np.random.Generator
@@ -91,20 +82,9 @@ class MiniBatches:
         batches = np.array_split(order, -(-len(rows) // size))
         per_batch = np.float64(len(rows) / len(batches))
         for chosen in batches:
-            weights = [variable.value.read_value() for variable in self._variables]
-            part, *gradients = measure(self._strategy, [rows.data.take(chosen)], contest, weights)
+            part, *gradients = measure(
+                self.strategy, [rows.data.take(chosen)], contest, self.weights()
+            )
             self._step(per_batch, *gradients)
             totals += part.numpy()
-        return as_logs(totals)
-
-    def _apply(self, weight: tf.Tensor, *sums: tf.Tensor) -> None:
-        @tf.autograph.experimental.do_not_convert
-        def on_replica() -> None:
-            # The optimizer adds up what the replicas hand it.
-            share = weight * self._strategy.num_replicas_in_sync
-            pairs = zip(sums, self._variables, strict=True)
-            self.optimizer.apply(
-                [tf.reshape(s / share, v.shape) for s, v in pairs], self._variables
-            )
-
-        self._strategy.run(on_replica)
+        return mean_loss_and_accuracy(totals)

@@ -103,7 +103,7 @@ class GLVQTrainer(training.Trainer):
 
     def _measure(self, rows: ArrayRows) -> training.Logs:
         weights = map(tf.convert_to_tensor, self.model.layer.weights)
-        return solvers.as_logs(
+        return training.mean_loss_and_accuracy(
             solvers.measure(self.strategy, rows.batches(), self.contest, weights)[0]
         )
 

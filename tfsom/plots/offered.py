@@ -7,10 +7,12 @@ import keras
 from matplotlib.axes import Axes
 
 from tfsom import plots
-from tfsom.core.rows import ArrayRows
+from tfsom.core.rows import ArrayRows, Rows
 from tfsom.elm.classifier import ELMClassifier
 from tfsom.elm.regressor import ELMRegressor
 from tfsom.glvq.model import GLVQ
+from tfsom.langid.model import LanguageIdentifier
+from tfsom.langid.vectors import NetworkClassifier
 from tfsom.som.model import SelfOrganizingMap
 
 Pictures = dict[str, Callable[[Axes], object]]
@@ -56,3 +58,8 @@ def _elm_pictures(model: ELMClassifier | ELMRegressor, sample: ArrayRows) -> Pic
     if model.memory.curve is not None:
         offered["c_curve"] = lambda ax: plots.c_curve(model, ax=ax)
     return offered
+
+
+@pictures.register
+def _network_pictures(model: LanguageIdentifier | NetworkClassifier, sample: Rows) -> Pictures:
+    return {"confusion_matrix": lambda ax: plots.confusion_matrix(model, sample, ax=ax)}

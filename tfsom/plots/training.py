@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tfsom.core.classifier import Classifier
+from tfsom.langid.model import LanguageIdentifier
 from tfsom.plots import canvas
 
 
@@ -30,13 +31,16 @@ def learning_curves(history: keras.callbacks.History, *names: str, ax: Axes | No
     return ax
 
 
-def confusion_matrix(model: Classifier, x: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def confusion_matrix(
+    model: Classifier | LanguageIdentifier, x: Any, y: Any = None, *, ax: Axes | None = None
+) -> Axes:
     """Rows by true and predicted class."""
     ax, counts = canvas.axes(ax), model.confusion_matrix(x, y)
     canvas.color_bar(ax, ax.imshow(counts, cmap="Blues", vmin=0), "rows")
     ax.set(title="Confusion matrix", xlabel="predicted", ylabel="true")
+    names = [*model.languages, "und"] if isinstance(model, LanguageIdentifier) else model.classes
     for axis in (ax.xaxis, ax.yaxis):
-        canvas.name_ticks(axis, model.classes)
+        canvas.name_ticks(axis, names)
     for row, column in np.argwhere(counts) if len(counts) <= 12 else []:
         count = counts[row, column]
         color = "white" if count > counts.max() / 2 else "black"

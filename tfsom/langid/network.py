@@ -1,0 +1,79 @@
+"""The feed-forward network: one hidden layer and a softmax."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import checks, graphs
+from tfsom.core.rows import Batch
+
+ACTIVATIONS = {"relu": tf.nn.relu, "sigmoid": tf.sigmoid, "tanh": tf.tanh}
+
+
+@dataclasses.dataclass(eq=False)
+class NetworkOptions:
+    """See `NetworkClassifier`."""
+
+    hidden_units: int
+    activation: str
+    learning_rate: float
+
+    def __post_init__(self) -> None:
+        self.hidden_units = checks.integer("hidden_units", self.hidden_units)
+        checks.choice("activation", self.activation, ACTIVATIONS)
+        self.learning_rate = checks.number("learning_rate", self.learning_rate, "(0, inf)")
+
+
+class Network(keras.layers.Layer):
+    """Holds W₁, b₁, W₂ and b₂."""
+
+    def __init__(self, features: int, options: NetworkOptions, classes: int) -> None:
+        super().__init__(name="network", dtype="float32")
+        self.activation = options.activation
+        for name, shape in {
+            "hidden": (features, options.hidden_units),
+            "output": (options.hidden_units, classes),
+        }.items():
+            self.add_weight(shape=shape, initializer="zeros", name=f"{name}_kernel")
+            self.add_weight(shape=shape[1:], initializer="zeros", name=f"{name}_bias")
+        self.built = True
+
+    def random_weights(self, rng: np.random.Generator) -> list[np.ndarray]:
+        first, second = (rng.normal(size=w.shape) / w.shape[0] ** 0.5 for w in self.weights[::2])
+        # Above 0, or a ReLU would pass no gradient to features that start at 0.
+        return [first, np.full(len(second), 0.1), second, np.zeros(second.shape[1])]
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return logits(x, self.activation, *map(tf.convert_to_tensor, self.weights))
+
+
+def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
+    """g(x W₁ + b₁) W₂ + b₂, (rows, classes)."""
+    hidden = ACTIVATIONS[activation](tf.nn.bias_add(x @ weights[0], weights[1]))
+    return tf.nn.bias_add(hidden @ weights[2], weights[3])
+
+
+@graphs.traced
+def sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> list[Any]:
+    """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight.
+
+    `batch.x` holds row numbers in x, so that the towers' gradients for x add up too.
+    """
+    share = tf.cast(batch.weight, tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch([x, *weights])
+        scores = logits(tf.gather(x, batch.x), activation, *weights)
+        loss = tf.reduce_sum(
+            share * tf.nn.sparse_softmax_cross_entropy_with_logits(batch.y, scores)
+        )
+    correct = tf.where(tf.argmax(scores, axis=1, output_type=batch.y.dtype) == batch.y, share, 0)
+    totals = tf.stack([loss, tf.reduce_sum(correct), tf.reduce_sum(share)])
+    return [totals, *map(tf.convert_to_tensor, tape.gradient(loss, [x, *weights]))]
+
+
+def pace(progress: float) -> float:
+    """The share of the learning rate: all for the first half of a fit, then falling to 0."""
+    return min(1, 2 * (1 - progress))

@@ -1,0 +1,141 @@
+"""The language network alone, as a classifier of numeric rows."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import graphs, labels, replicas, sampling, saving, scaling, training
+from tfsom.core.calibration import CALIBRATION_ROWS
+from tfsom.core.classifier import Classifier
+from tfsom.core.descent import Descent
+from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.langid import network
+
+LEAST_STEPS = 20
+
+
+@dataclasses.dataclass(eq=False)
+class Options(network.NetworkOptions):
+    class_weight: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.class_weight = labels.check_class_weight(self.class_weight)
+
+
+@keras.saving.register_keras_serializable(saving.PACKAGE)
+class NetworkClassifier(Classifier):
+    """softmax(g(x W₁ + b₁) W₂ + b₂) on standardized rows, trained by Adam on the cross-entropy.
+
+    Args:
+        hidden_units: the columns of W₁.
+        activation: g: "relu", "sigmoid" or "tanh".
+        learning_rate: Adam's rate. It falls to 0 over the second half of the epochs.
+        class_weight: "balanced", or a dict from label to weight.
+        seed: fixes the result.
+    """
+
+    default_epochs = 20
+
+    def __init__(
+        self,
+        hidden_units: int = 128,
+        *,
+        activation: str = "relu",
+        learning_rate: float = 0.01,
+        class_weight: Any = None,
+        seed: int | None = None,
+        name: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        options = Options(hidden_units, activation, learning_rate, class_weight)
+        super().__init__(options, seed=seed, name=name, **unknown)
+
+    def _add_weights(self, width: int, **layout: Any) -> None:
+        self.scaling = scaling.Standardizer(width)
+        self.network = network.Network(width, self.options, len(self._add_classes(layout)))
+
+    def _trainer(self, request: training.Request) -> training.Trainer:
+        return _Trainer(self, request)
+
+    def _scores(self, x: Any) -> tf.Tensor:
+        weights = map(tf.convert_to_tensor, self.network.weights)
+        return _scores(x, self.scaling.read(), self.options.activation, *weights)
+
+    def _measure(self, rows: Rows) -> training.Logs:
+        sums = np.zeros(3)
+        for batch in rows.batches():
+            x, y, weight = self._encoded(batch, self._classes)
+            scores = self._scores(x)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores).numpy()
+            sums += [np.sum(weight * part) for part in (losses, np.argmax(scores, 1) == y, 1)]
+        return training.mean_loss_and_accuracy(sums)
+
+
+@graphs.traced
+def _scores(x: tf.Tensor, scale: scaling.Scaling, activation: str, *weights: Any) -> tf.Tensor:
+    def rows(block: tf.Tensor) -> tf.Tensor:
+        return tf.cast(network.logits(scale(block, tf.float32), activation, *weights), tf.float64)
+
+    return graphs.map_rows(
+        rows, x, tf.reduce_sum(tf.shape(weights[0])), tf.float64, tf.size(weights[-1])
+    )
+
+
+class _Trainer(training.Trainer):
+    def __init__(self, model: NetworkClassifier, request: training.Request) -> None:
+        self.model, self.request = model, request
+        self.held, holds_all = sampling.hold(request.rows, 1, request.rng.spawn(1)[0])
+        classes, factors = model._find_classes(self.held if holds_all else request.rows, request)
+        self.layout = {"classes": classes}
+        self.scaling = scaling.moments(model.distribute_strategy, self.held.batches()).scaling()
+        rows = model._encoded(self.held.data, classes, factors)
+        self.rows = rows._replace(weight=rows.weight / rows.weight.mean())
+        source = (
+            sampling.hold(request.validation, 1, request.rng)[0]
+            if request.validation
+            else self.held
+        )
+        sample = sampling.Deck(source, np.random.default_rng(0)).deal(CALIBRATION_ROWS).data
+        sample = sample._replace(x=sample.x.astype(np.float64))
+        self.recent = model._with_recent(model._encoded(sample, classes), resumes=False)
+
+    def preview(self) -> ArrayRows:
+        return sampling.Deck(self.held, np.random.default_rng(0)).deal(CALIBRATION_ROWS)
+
+    def start(self) -> None:
+        model = self.model
+        model.scaling.write(self.scaling)
+        model.network.set_weights(model.network.random_weights(self.request.rng))
+        self.descent = Descent(model.distribute_strategy, model.network.weights, "adam", None)
+        self.step = graphs.traced(self._step)
+
+    def own_callbacks(self) -> list[keras.callbacks.Callback]:
+        return [training.KeepBest(None, 0)]
+
+    def calibrate(self) -> None:
+        self.model._fit_sharpness(self.recent)
+
+    def run_epoch(self, epoch: int) -> training.Logs:
+        request, count = self.request, len(self.held)
+        rate = self.model.options.learning_rate * network.pace(epoch / request.epochs)
+        self.descent.optimizer.learning_rate = rate
+        size = min(request.batch_size or int(np.clip(count // 100, 32, 4096)), count)
+        # Few rows go round several times, or an epoch would be a step or two.
+        order = np.resize(
+            request.rng.permutation(count), (max(-(-count // size), LEAST_STEPS), size)
+        )
+        batches = (self.rows.take(chosen) for chosen in order)
+        return training.mean_loss_and_accuracy(sum(self.step(batch).numpy() for batch in batches))
+
+    def _step(self, batch: Batch) -> tf.Tensor:
+        x, rows = self.scaling(batch.x, tf.float32), tf.size(batch.y)
+        shared = self.model.options.activation, x, *self.descent.weights()
+        totals, _, *gradients = replicas.sum_over(
+            self.descent.strategy, network.sums, [batch._replace(x=tf.range(rows))], *shared
+        )
+        self.descent.step(tf.cast(rows, tf.float32), *gradients)
+        return totals
