@@ -6,6 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import tfsom
+from tests.helpers import fitted, with_weights
 from tests.test_summaries import read_events
 from tfsom import plots
 
@@ -64,3 +65,37 @@ def test_glvq_reaches_tensorboard_and_the_live_plot(table, tmp_path):
     assert ("histograms", "layer/prototypes/histogram") in events
     accuracy = live.figure.axes[1].lines[0].get_ydata()
     assert list(accuracy) == model.history.history["accuracy"]
+
+
+@pytest.mark.parametrize("topology", ["rectangular", "hexagonal"])
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 40), (4, 5)])
+def test_the_overview_draws_any_grid_and_any_text(table, m, n, topology):
+    x, y = table[0].mask(table[0] > 8), table[1]
+    som = fitted(x, m, n, topology=topology, standardize=True)
+    som.label_units(x, y)
+    som.cluster_units()
+    figure = plots.overview(som, x)
+    FigureCanvasAgg(figure).draw()
+    assert [panel.get_title() for panel in figure.axes[-1].child_axes] == [r"\$a^\$", "b", "c"]
+
+
+def test_hexagons_tile_the_plane_and_borders_lie_on_their_sides(x, ax):
+    som = fitted(x, 3, 3, topology="hexagonal")
+    som.unit_clusters = np.arange(9) == 4
+    hexagons, borders = plots.cluster_map(som, ax=ax).collections
+
+    def corners(points):
+        return {tuple(point) for point in np.round(points, 9).reshape(-1, 2)}
+
+    own = [corners(path.vertices) for path in hexagons.get_paths()]
+    assert [len(own[4] & other) for other in own] == [0, 2, 2, 2, 6, 2, 0, 2, 2]
+    assert len(borders.get_segments()) == 6
+    assert corners(borders.get_segments()) == own[4]
+
+
+def test_tiles_show_each_unit_in_its_place(ax):
+    som = with_weights(np.arange(24).reshape(6, 4), 2, 3, topology="hexagonal")
+    picture = plots.codebook_tiles(som, (2, 2), ax=ax).images[0].get_array()
+    np.testing.assert_allclose(23 * picture[3:5, 9:13:2], [[16, 17], [18, 19]])
+    with pytest.raises(ValueError, match="no image"):
+        plots.codebook_tiles(som, (3, 3), ax=ax)

@@ -12,7 +12,7 @@ from tests.helpers import fitted
 def read_events(folder):
     """{(plugin, tag): {step: value}}"""
     found = collections.defaultdict(dict)
-    for record in tf.data.TFRecordDataset([str(path) for path in folder.iterdir()]):
+    for record in tf.data.TFRecordDataset([str(path) for path in folder.glob("events.*")]):
         event = tf.compat.v1.Event.FromString(record.numpy())
         for value in event.summary.value:
             key = value.metadata.plugin_data.plugin_name, value.tag
@@ -50,3 +50,12 @@ def test_a_stock_keras_model(x, tmp_path):
     model.compile("sgd", "mse")
     model.fit(x, x[:, 0], epochs=2, verbose=0, callbacks=[tfsom.TensorBoard(tmp_path)])
     assert {("scalars", "loss"), ("scalars", "head/kernel/std")} < set(read_events(tmp_path))
+
+
+def test_the_projector_gets_the_scaled_codebook(x, tmp_path):
+    som = fitted(x, standardize=True, fit={"callbacks": [tfsom.TensorBoard(tmp_path)]})
+    scaled = som.output_weights / x.std(axis=0)
+    assert np.loadtxt(tmp_path / "codebook.tsv") == pytest.approx(scaled - scaled.mean(0), abs=1e-4)
+    assert (tmp_path / "units.tsv").read_text().splitlines()[8] == "7\t1\t2"
+    assert "codebook.tsv" in (tmp_path / "projector_config.pbtxt").read_text()
+    assert ("images", "component_planes") in read_events(tmp_path)

@@ -12,8 +12,10 @@ from tfsom.langid.features import LanguageFeatures
 from tfsom.langid.model import LanguageIdentifier
 from tfsom.langid.vectors import NetworkClassifier
 from tfsom.live import LivePlot
+from tfsom.som import codec
 from tfsom.som.activity import Activity
 from tfsom.som.model import SelfOrganizingMap
+from tfsom.som.starts import suggest_size
 from tfsom.summaries import TensorBoard
 
 __all__ = [
@@ -32,6 +34,8 @@ __all__ = [
     "RandomFeatures",
     "SelfOrganizingMap",
     "TensorBoard",
+    "codec",
     "load",
     "plots",
+    "suggest_size",
 ]

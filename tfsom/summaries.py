@@ -9,9 +9,11 @@ import tensorflow as tf
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from tensorboard.plugins import projector
 
 from tfsom.core import checks
 from tfsom.plots.offered import pictures
+from tfsom.som.model import SelfOrganizingMap
 
 STATISTICS = ("mean", "std", "min", "max")
 HISTOGRAM_BINS = 30
@@ -59,6 +61,8 @@ class TensorBoard(keras.callbacks.Callback):
         if not self._drawn:
             self._draw()
         self._writer.close()
+        if isinstance(self.model, SelfOrganizingMap):
+            _project(self.model, self.log_dir)
 
     def _weights(self) -> dict[str, np.ndarray]:
         """The model's arrays, named by their path inside it, so that runs share their charts."""
@@ -74,6 +78,22 @@ class TensorBoard(keras.callbacks.Callback):
         with self._writer.as_default(self._epoch):
             for name, draw in pictures(self.model, self.params["preview"]()).items():
                 tf.summary.image(name, _render(draw)[None])
+
+
+def _project(som: SelfOrganizingMap, log_dir: str) -> None:
+    """Give TensorBoard's projector the scaled codebook, with each unit's place on the grid."""
+    points, units = som._space().scaled(som._codebook()).numpy(), np.arange(som.grid.units)
+    # Centred, since the projector holds float32.
+    points = np.float32(points if som.options.metric == "cosine" else points - points.mean(axis=0))
+    config = projector.ProjectorConfig()
+    files = {"tensor_path": "codebook.tsv", "metadata_path": "units.tsv"}
+    config.embeddings.add(tensor_name="codebook", tensor_shape=points.shape, **files)
+    with tf.io.gfile.GFile(os.path.join(log_dir, files["tensor_path"]), "w") as file:
+        np.savetxt(file, points, "%.6g", "\t")
+    with tf.io.gfile.GFile(os.path.join(log_dir, files["metadata_path"]), "w") as file:
+        places = zip(units, *np.divmod(units, som.n), strict=True)
+        file.write("unit\trow\tcolumn\n" + "".join("{}\t{}\t{}\n".format(*p) for p in places))
+    projector.visualize_embeddings(log_dir, config)
 
 
 def _write(tag: str, value: np.ndarray | np.generic, plugin: str) -> None:

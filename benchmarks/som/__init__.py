@@ -118,4 +118,64 @@ def shortcuts(bench: Bench) -> None:
         table.row(case, f"{statistics.median(ratios):.3f}", f"{max(ratios):.3f}")
 
 
-SUITES = {f"som-{suite.__name__}": suite for suite in (fit, predict, overheads, shortcuts)}
+def variants(bench: Bench) -> None:
+    """Other grids and metrics beside the plain fit. QE is on every 25th row, in the fit's metric."""
+    table, job = (
+        Table("Variant", "Warm s", "Of the plain fit", "Peak MB", "QE"),
+        {"data": bench.data("patches"), "side": 30},
+    )
+    round_hexagons = {"topology": "hexagonal", "boundary": "toroid"}
+    cases: dict[str, dict[str, Any]] = {
+        "plain": {},
+        "hexagonal": {"topology": "hexagonal"},
+        "toroid": {"boundary": "toroid"},
+        "hexagonal toroid": round_hexagons,
+        "sample weights": {"weighted": True},
+        "standardized": {"standardize": True},
+        "bubble": {"neighborhood": "bubble"},
+        "cosine": {"metric": "cosine"},
+        "10% missing": {"gaps": 0.1},
+        "Manhattan": {"metric": "manhattan"},
+        "Manhattan by fastersom": {},
+        "hexagonal toroid of 300x300": round_hexagons | {"side": 300},
+    }
+    for case in ["plain", *filter(bench.wants, list(cases)[1:])]:
+        if "fastersom" in case:
+            result = bench.run("som.peers.fit_manhattan", "som", **job)
+        else:
+            result = bench.run("som.variants.fit", **job | cases[case])
+        if case == "plain":
+            plain = result["warm"]
+        times = f"{result['warm']:.2f}", f"{result['warm'] / plain:.2f}×"
+        table.row(case, *times, f"{result['mb']:.0f}", f"{result['qe']:.4f}")
+
+
+def online(bench: Bench) -> None:
+    """Ten epochs of the digits on 15×15."""
+    table = Table("Library", "Warm s", "First s", "QE", "TE", "Speed")
+    peer = bench.run("som.peers.fit_minisom", "som")
+    for name, result in {"MiniSom": peer, "tfsom": bench.run("som.variants.online")}.items():
+        figures = (f"{result[key]:.3f}" for key in ("warm", "first", "qe", "te"))
+        table.row(name, *figures, f"{peer['warm'] / result['warm']:.1f}×")
+
+
+def compression(bench: Bench) -> None:
+    """scikit-learn's photographs in blocks of 4×4."""
+    table = Table(
+        "Image", "Units", "Bits a pixel", "PSNR", "k-means PSNR", "Seconds", "k-means s", "Speed"
+    )
+    for name, grey, side in [
+        ("china", False, 16),
+        ("flower", False, 16),
+        ("china", True, 16),
+        ("china", False, 32),
+        ("flower", False, 32),
+    ]:
+        cells = bench.run("som.variants.compression", name=f"{name}.jpg", grey=grey, side=side)
+        table.row(name + ", grey" * grey, side**2, *cells)
+
+
+SUITES = {
+    f"som-{suite.__name__}": suite
+    for suite in (fit, predict, overheads, shortcuts, variants, online, compression)
+}

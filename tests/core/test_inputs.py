@@ -112,7 +112,6 @@ BAD = {
     "infinity in row 150, column 2": lambda x: spoiled(x, np.inf),
     "infinity in row 150": lambda x: slices(spoiled(x, -np.inf)).batch(8),
     "1e\\+200": lambda x: spoiled(x, 1e200),
-    "missing value .* row 150": lambda x: spoiled(x, np.nan),
     "missing value .* row 1,": lambda x: pd.DataFrame([[1, 2, 3], [1, None, 3]], dtype="Int64"),
     "missing value .* row 0,": lambda x: np.ma.masked_equal([[1, 2, 3]], 2),
     "no rows": lambda x: x[:0],
@@ -168,3 +167,8 @@ def test_a_stream_that_fails_in_a_later_epoch_changes_nothing(x):
     with pytest.raises(tfsom.DataError, match="infinity"):
         som.fit(dataset, verbose=0)
     assert_array_equal(som.output_weights, before)
+
+
+def test_a_classifier_refuses_a_missing_value(x):
+    with pytest.raises(tfsom.DataError, match=r"missing value .* row 150"):
+        tfsom.GLVQ().fit(spoiled(x, np.nan), np.arange(len(x)) % 2)

@@ -22,7 +22,7 @@ def test_equals_the_reference(x, rng, decay, exact):
     radii, rates = SCHEDULES[decay]
     assert som.history.history["radius"] == pytest.approx(radii)
     assert som.history.history["learning_rate"] == pytest.approx(rates)
-    expected = reference.batch_som(x, start, 5, radii, rates, weight)
+    expected = reference.Map(4, 5, x, weight).batch(start, radii, rates)
     assert_allclose(som.output_weights, expected, atol=1e-9)
 
 
@@ -37,7 +37,7 @@ def test_one_epoch_on_any_grid(m, n, rows, radius, offset):
     rng = np.random.default_rng(rows)
     x, start = (rng.normal(size=(count, 2)) + offset for count in (rows, m * n))
     som = fitted(x, m, n, epochs=1, init=start, final_radius=radius, std_coeff=0.7, exact=True)
-    expected = reference.batch_som(x, start, n, [radius], [1], std_coeff=0.7)
+    expected = reference.Map(m, n, x, std_coeff=0.7).batch(start, [radius], [1])
     assert_allclose(som.output_weights, expected, rtol=0, atol=1e-9)
 
 

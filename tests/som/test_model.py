@@ -26,9 +26,9 @@ def test_measures_equal_the_reference(x, rng, m, n):
     bmus = reference.ranked(x, weights)[:, 0]
     assert_array_equal(som.predict(x), bmus)
     assert_array_equal(som.hits(x).ravel(), np.bincount(bmus, minlength=m * n))
-    assert_allclose(som.u_matrix(), reference.u_matrix(weights, n))
+    assert_allclose(som.u_matrix(), reference.Map(m, n, x).u_matrix(weights))
     errors = som.quantization_error(x), som.topographic_error(x)
-    assert errors == pytest.approx(reference.errors(x, weights, n))
+    assert errors == pytest.approx(reference.Map(m, n, x).errors(x, weights))
 
 
 def test_weights_count_as_repeats(som, x, rng):

@@ -81,7 +81,9 @@ def test_no_subspace_hides_a_unit_that_lies_outside_it(rng):
     grid = Grid(12, 12)
     codebook = grid.positions() @ plane
     deck = sampling.Deck(inputs.read(codebook), rng)
-    chooser = subspace.Subspace(subspace.principal_components(deck), grid, np.float64)
+    chooser = subspace.Subspace(
+        subspace.principal_components(deck.deal(2000).data.x, None), grid, np.float64
+    )
     assert chooser.choose(tf.constant(codebook))[0].axes.shape == (16, 600)
     codebook[77] += rng.normal(size=600)
     assert chooser.choose(tf.constant(codebook))[0] is None

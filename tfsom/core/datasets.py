@@ -32,6 +32,7 @@ class DatasetRows(Rows):
         labelled: bool = False,
         steps_per_epoch: int | None = None,
         epochs: int = 1,
+        gaps: bool = False,
     ) -> None:
         refuse_endless(dataset, steps_per_epoch)
         if not labelled and _parts(dataset.element_spec).y is not None:
@@ -40,7 +41,7 @@ class DatasetRows(Rows):
         if not _is_batched(_parts(dataset.element_spec, labelled).x):
             dataset = dataset.batch((batch_size or 1) if steps_per_epoch else 1024)
         self._dataset, features = _as_batches(dataset, expected, labelled)
-        super().__init__(features, batch_size)
+        super().__init__(features, batch_size, gaps)
         self._steps = steps_per_epoch
         self._all_steps = steps_per_epoch * max(epochs, 1) if steps_per_epoch else -1
         self._endless: Iterator[Any] | None = None

@@ -16,6 +16,12 @@ def centred(x: tf.Tensor, origin: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     return tf.cast(tf.nn.bias_add(x, -tf.cast(origin, x.dtype)), dtype)
 
 
+def observed(z: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """z with 0 for NaN, and a mask with 1 for each value that is there."""
+    missing = tf.math.is_nan(z)
+    return tf.where(missing, tf.zeros([], z.dtype), z), tf.cast(~missing, z.dtype)
+
+
 def product(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """a · bᵀ at the full precision of the dtype, also where the GPU multiplies in TF32.
 

@@ -92,11 +92,14 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
         raise DataError(f"{name} holds something other than numbers: {error}") from error
 
 
-def check_values(x: np.ndarray, features: Features, first_row: int = 0) -> None:
-    """Refuse NaN, infinity and values too large to square, naming the first of them."""
+def check_values(x: np.ndarray, features: Features, first_row: int = 0, gaps: bool = False) -> bool:
+    """Whether x has NaN. Refuses infinity, values too large to square and, without `gaps`, NaN."""
     if x.dtype.kind != "f" or -LARGEST_VALUE < float(x.min()) <= float(x.max()) < LARGEST_VALUE:
-        return
-    row, column = np.argwhere(~(np.abs(x.astype(np.float64)) < LARGEST_VALUE))[0]
+        return False
+    if gaps and not float(np.fmax.reduce(np.abs(x), axis=None)) >= LARGEST_VALUE:
+        return True
+    sizes = np.abs(x.astype(np.float64))
+    row, column = np.argwhere(sizes >= LARGEST_VALUE if gaps else ~(sizes < LARGEST_VALUE))[0]
     value = float(x[row, column])
     if np.isnan(value):
         fault = "a missing value (NaN)"

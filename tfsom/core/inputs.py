@@ -21,11 +21,12 @@ def read(
     batch_size: int | None = None,
     steps_per_epoch: int | None = None,
     epochs: int = 1,
+    gaps: bool = False,
 ) -> Rows:
     """Whatever a user passed as data, as rows with the `expected` features.
 
     Arrays are checked at once, and a dataset's values as they are read. `y` is dropped unless
-    the model is `labelled`.
+    the model is `labelled`, and NaN is refused unless it takes `gaps`.
     """
     if isinstance(x, Rows):
         return x
@@ -38,8 +39,9 @@ def read(
             labelled=labelled,
             steps_per_epoch=steps_per_epoch,
             epochs=epochs,
+            gaps=gaps,
         )
-    return ArrayRows.read(x, y if labelled else None, sample_weight, expected, batch_size)
+    return ArrayRows.read(x, y if labelled else None, sample_weight, expected, batch_size, gaps)
 
 
 def check_arguments(

@@ -1,7 +1,6 @@
 """What every tfsom model shares: fitting, evaluating, saving and exporting."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -12,6 +11,7 @@ import tensorflow as tf
 
 from tfsom.core import checks, inputs, saving, training
 from tfsom.core.features import Features, as_matrix, as_tensor_matrix
+from tfsom.core.findings import Findings
 from tfsom.core.rows import Rows
 
 
@@ -174,7 +174,17 @@ class Model(keras.Model):
 
     def _restorer(self) -> Callable[[], None]:
         """A function that makes the model again what it is now."""
-        return functools.partial(self.set_weights, self.get_weights())
+        weights, findings = self.get_weights(), [(own, own.kept()) for own in self._findings()]
+
+        def restore() -> None:
+            self.set_weights(weights)
+            for own, values in findings:
+                own.keep(*values)
+
+        return restore
+
+    def _findings(self) -> list[Findings]:
+        return [layer for layer in self.layers if isinstance(layer, Findings)]
 
     def evaluate(
         self,
@@ -254,7 +264,11 @@ class Model(keras.Model):
         return self._outputs(as_tensor_matrix(x, self._features)[0])
 
     def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        findings = self._findings()
+        outdated = findings and not all(map(np.array_equal, weights, self.get_weights()))
         super().set_weights(weights)
+        for own in findings if outdated else []:
+            own.clear()
         self._fitted = self.built
 
     def load_weights(self, filepath: saving.Path, **keywords: Any) -> None:

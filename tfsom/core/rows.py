@@ -62,10 +62,11 @@ def as_weights(weight: Any, rows: int) -> np.ndarray | None:
 class Rows(abc.ABC):
     """A source of checked rows that can be read again and again."""
 
-    def __init__(self, features: Features, batch_size: int | None) -> None:
-        self.features = features
+    def __init__(self, features: Features, batch_size: int | None, gaps: bool = False) -> None:
+        self.features, self.allows_gaps = features, gaps
+        # Known after a whole pass.
+        self.has_gaps, self.count = False, 0
         self.target_names: list[str] = []  # the columns of `y`, if it was a table
-        self._had_rows = False
         most = int(np.clip(BATCH_VALUES // features.width, 1, MAX_BATCH_ROWS))
         # Sums do not depend on the batch size, so small batches would only cost time.
         self.batch_size = min(most, max(batch_size or most, MIN_BATCH_ROWS))
@@ -85,7 +86,7 @@ class Rows(abc.ABC):
     def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         rows, weighs_something = 0, False
         for batch in batches:
-            columns.check_values(batch.x, self.features, rows)
+            self.has_gaps |= columns.check_values(batch.x, self.features, rows, self.allows_gaps)
             if batch.weight is not None:
                 bad = np.flatnonzero(~(np.isfinite(batch.weight) & (batch.weight >= 0)))
                 if len(bad):
@@ -96,28 +97,36 @@ class Rows(abc.ABC):
             rows += len(batch.x)
             weighs_something |= batch.weight is None or bool(batch.weight.any())
             yield batch
-        if self._had_rows and not rows:
+        if self.count and not rows:
             raise DataError("The dataset is empty on a second pass. Its source must start anew.")
         if not weighs_something:
             raise DataError("All sample weights are zero." if rows else "The data has no rows.")
-        self._had_rows = True
+        self.count = rows
 
 
 class ArrayRows(Rows):
     """Rows with random access, in memory or in a memmap."""
 
-    def __init__(self, data: Batch, features: Features, batch_size: int | None = None) -> None:
-        super().__init__(features, batch_size)
+    def __init__(
+        self, data: Batch, features: Features, batch_size: int | None = None, gaps: bool = False
+    ) -> None:
+        super().__init__(features, batch_size, gaps)
         self.data = data
 
     @classmethod
     def read(
-        cls, x: Any, y: Any, weight: Any, expected: Features | None, batch_size: int | None
+        cls,
+        x: Any,
+        y: Any,
+        weight: Any,
+        expected: Features | None,
+        batch_size: int | None,
+        gaps: bool,
     ) -> "ArrayRows":
         """Convert and check what a user passed."""
         x, features = columns.as_matrix(x, expected)
         rows = cls(
-            Batch(x, as_targets(y, len(x)), as_weights(weight, len(x))), features, batch_size
+            Batch(x, as_targets(y, len(x)), as_weights(weight, len(x))), features, batch_size, gaps
         )
         rows.target_names = [str(name) for name in getattr(y, "columns", [])]
         for _ in rows._checked(rows.pieces()):

@@ -21,7 +21,7 @@ def hold(
     cut-off, so that sums stay unbiased.
     """
     limit = max(min(values // rows.features.width, HELD_ROWS), at_least)
-    if isinstance(rows, ArrayRows) and (len(rows) <= limit or not _on_disk(rows.data.x)):
+    if isinstance(rows, ArrayRows) and (len(rows) <= limit or in_memory(rows)):
         return rows, True
     store: list[Any] = []  # The fields of a batch, and then the priorities.
     cutoff, count = 0.0, 0
@@ -38,6 +38,11 @@ def hold(
     if data.weight is not None:
         data = data._replace(weight=np.maximum(data.weight, cutoff))
     return ArrayRows(data, rows.features, rows.batch_size), not cutoff
+
+
+def in_memory(rows: Rows) -> bool:
+    """Whether the rows are neither a stream nor a memmap."""
+    return isinstance(rows, ArrayRows) and not _on_disk(rows.data.x)
 
 
 def _on_disk(x: np.ndarray | None) -> bool:
@@ -81,6 +86,10 @@ class Deck:
 
     def __len__(self) -> int:
         return len(self._cards)
+
+    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """All cards in a new order, as numbers of `rows`."""
+        return rng.permutation(self._cards)
 
     def deal(self, count: int, start: int = 0) -> ArrayRows:
         """The `count` cards from `start` on, unweighted; or all rows, if that is no more."""

@@ -46,15 +46,21 @@ class Moments(NamedTuple):
 
 
 def moments(
-    strategy: tf.distribute.Strategy, batches: Iterable[Batch], *, kurtosis: bool = False
+    strategy: tf.distribute.Strategy,
+    batches: Iterable[Batch],
+    *,
+    kurtosis: bool = False,
+    gaps: bool = False,
 ) -> Moments:
-    """The moments of all rows, in one pass. The `kurtosis` is left out unless asked for."""
+    """The moments of all rows, in one pass; with `gaps`, of the values that are not NaN."""
     rest = (batch._replace(y=None) for batch in batches)
     first = next(rest)
     # Sums around a row of the data do not cancel, whatever its offset.
     origin = first.x[0 if first.weight is None else first.weight.argmax()].astype(np.float64)
-    function = _four_power_sums if kurtosis else _power_sums
-    weight, *sums = replicas.sum_over(strategy, function, itertools.chain([first], rest), origin)
+    if gaps:
+        origin = np.nan_to_num(np.where(np.isnan(origin), np.fmax.reduce(first.x), origin))
+    every, order = itertools.chain([first], rest), 4 if kurtosis else 2
+    weight, *sums = replicas.sum_over(strategy, _power_sums, every, origin, order, gaps)
     mean, square, *higher = np.array(sums) / weight.numpy()
     variance = square - mean**2
     variance[variance <= 1e-14 * square] = 0
@@ -65,12 +71,8 @@ def moments(
         return Moments(origin + mean, variance, np.nan_to_num(fourth / variance**2, False, 3, 3, 3))
 
 
-def _four_power_sums(batch: Batch, origin: tf.Tensor) -> list[tf.Tensor]:
-    return _power_sums(batch, origin, 4)
-
-
 @graphs.traced
-def _power_sums(batch: Batch, origin: tf.Tensor, order: int = 2) -> list[tf.Tensor]:
+def _power_sums(batch: Batch, origin: tf.Tensor, order: int, gaps: bool) -> list[tf.Tensor]:
     """Σ weight · (x − origin)ᵏ for k from 0 to `order`."""
     rows, features = tf.unstack(tf.shape(batch.x))
     weight = tf.ones([rows], tf.float64) if batch.weight is None else batch.weight
@@ -78,13 +80,14 @@ def _power_sums(batch: Batch, origin: tf.Tensor, order: int = 2) -> list[tf.Tens
     def add(sums: list[tf.Tensor], start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
         block = tf.cast(graphs.block(batch.x, start, stop), tf.float64)
         block = distances.centred(block, origin, tf.float64)
-        powers = itertools.accumulate([block] * order, tf.multiply)
+        block, *mask = distances.observed(block) if gaps else [block]
+        powers = [*mask, *itertools.accumulate([block] * order, tf.multiply)]
         parts = (tf.linalg.matvec(power, weight[start:stop], True) for power in powers)
         return [total + part for total, part in zip(sums, parts, strict=True)]
 
-    zeros = [tf.zeros_like(origin)] * order
+    zeros = [tf.zeros_like(origin)] * (order + gaps)
     sums = graphs.fold_blocks(add, zeros, rows, graphs.block_rows(8 * features))
-    return [tf.reduce_sum(weight), *sums]
+    return sums if gaps else [tf.reduce_sum(weight), *sums]
 
 
 class Standardizer(keras.layers.Layer):

@@ -53,8 +53,7 @@ def roughly_nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.T
         rows = distances.centred(graphs.block(x, start, stop), origin, tf.float32)
         scores, norms = score(rows), distances.squared_norms(rows)
         first, lowest = pruning.row_minima(scores)
-        resolved = fits & (lowest + norms > 4e-6 * norms + 1 / LARGEST_SQUARE)
-        winners = [tf.where(resolved, first, NO_UNIT)]
+        winners = [tf.where(fits & resolved(lowest, norms), first, NO_UNIT)]
         if count == 2:
             winners.append(pruning.row_minima(scores + tf.one_hot(first, units, np.inf))[0])
         return tf.reshape(tf.stack(winners, axis=1), [-1])
@@ -62,6 +61,11 @@ def roughly_nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.T
     size = graphs.block_rows(units + tf.shape(x)[1])
     found = tf.reshape(graphs.map_blocks(search_block, tf.shape(x)[0], size, tf.int32), [-1, count])
     return _settled(found, found[:, 0] == NO_UNIT, x, prototypes)
+
+
+def resolved(scores: tf.Tensor, norms: tf.Tensor) -> tf.Tensor:
+    """Whether float32 has digits left for the squared distances `scores` + `norms`."""
+    return scores + norms > 4e-6 * norms + 1 / LARGEST_SQUARE
 
 
 def _settled(found: tf.Tensor, unsure: tf.Tensor, x: tf.Tensor, prototypes: tf.Tensor) -> tf.Tensor:

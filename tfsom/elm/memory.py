@@ -2,22 +2,16 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 
+from tfsom.core.findings import Findings
 from tfsom.elm.sums import Sums
 
 
-class Memory(keras.layers.Layer):
-    """The sums for `partial_fit`, and the curve of C. Their shapes vary, so they are no weights."""
+class Memory(Findings):
+    """The sums for `partial_fit`, the curve of C, and whether `save` includes the sums."""
 
-    def __init__(self) -> None:
-        super().__init__(name="memory")
-        self.built = True
-        self.keep(None, None, saves_sums=False)
-
-    def keep(self, sums: Sums | None, curve: np.ndarray | None, *, saves_sums: bool) -> None:
-        self.sums, self.curve, self.saves_sums = sums, curve, saves_sums
+    fields = ("sums", "curve", "saves_sums")
 
     def save_own_variables(self, store: Any) -> None:
         if self.curve is not None:
@@ -31,4 +25,4 @@ class Memory(keras.layers.Layer):
         curve = arrays.pop("curve", None)
         fields: dict[str, Any] = {name: value[()] for name, value in arrays.items()}
         sums = Sums(**fields) if fields else None
-        self.keep(sums, curve, saves_sums=sums is not None)
+        self.keep(sums, curve, sums is not None)

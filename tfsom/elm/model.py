@@ -1,6 +1,5 @@
 """What the ELM classifier and regressor share."""
 
-from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -116,22 +115,6 @@ class ELM(Model):
         finally:
             self.memory.saves_sums = usual
 
-    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
-        same = all(map(np.array_equal, weights, self.get_weights()))
-        super().set_weights(weights)
-        if not same:
-            self.memory.keep(None, None, saves_sums=False)
-
-    def _restorer(self) -> Callable[[], None]:
-        restore_weights, memory = super()._restorer(), self.memory
-        sums, curve, saves_sums = memory.sums, memory.curve, memory.saves_sums
-
-        def restore() -> None:
-            restore_weights()
-            memory.keep(sums, curve, saves_sums=saves_sums)
-
-        return restore
-
     def _earlier_sums(self) -> Sums:
         if self.memory.sums is None:
             raise ValueError(
@@ -153,7 +136,7 @@ class ELM(Model):
             shape=(options.hidden_units, outputs), name="beta", **fixed
         )
         self.penalty = self.add_weight(shape=(), name="penalty", **fixed)
-        self.memory = Memory()
+        self.memory = Memory("memory")
 
     def _trainer(self, request: training.Request) -> training.Trainer:
         return ELMTrainer(self, request)

@@ -71,7 +71,7 @@ class ELMTrainer(training.Trainer):
 
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = self.model._measure(self.sample)
-        self.model.memory.keep(self.sums, self.solution.curve, saves_sums=self.request.partial)
+        self.model.memory.keep(self.sums, self.solution.curve, self.request.partial)
         return logs | {"time": time.perf_counter() - self.started}
 
     def _hidden_layer(self, features: int) -> tuple[scaling.Scaling, list[np.ndarray]]:

@@ -1,15 +1,17 @@
 """Small things that all plots need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.image import AxesImage
+from matplotlib.colorbar import Colorbar
 
-from tfsom.core import inputs, sampling
+from tfsom.core import sampling
 from tfsom.core.model import Model
+from tfsom.core.rows import Batch
 
 MOST_POINTS = 2000
 MOST_NAMED_TICKS = 40
@@ -25,13 +27,43 @@ def axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def sample(model: Model, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """As many rows as a scatter plot can show, and their targets."""
-    rows, rng = inputs.read(x, y, expected=model.features, labelled=True), np.random.default_rng(0)
+def sample(model: Model, x: Any, y: Any = None) -> Batch:
+    """As many rows as a scatter plot can show, with their targets if the model has any."""
+    rows, rng = model._read(x, y, labelled=model.labelled), np.random.default_rng(0)
     held, _ = sampling.hold(rows, MOST_POINTS, rng, values=0)
-    if held.data.y is None:
+    if model.labelled and held.data.y is None:
         raise ValueError("This plot needs targets: pass `y`, or a dataset of `(x, y)`.")
-    return sampling.Deck(held, rng).deal(MOST_POINTS).data[:2]
+    return sampling.Deck(held, rng).deal(MOST_POINTS).data
+
+
+def columns(model: Model, chosen: Iterable[int | str]) -> tuple[list[int], list[str]]:
+    """Features, given by number or name, as their numbers and as text to draw."""
+    known = model.features
+    names: Sequence[Any] = known.names or [f"feature {number}" for number in range(known.width)]
+    chosen = [chosen] if isinstance(chosen, str | int) else list(chosen)
+    numbers = [names.index(feature) if feature in names else feature for feature in chosen]
+    if not numbers or not all(number in range(known.width) for number in numbers):
+        raise ValueError(f"`features` must be among {names}, or their numbers. Received: {chosen}")
+    return list(map(int, numbers)), [plain(names[int(number)]) for number in numbers]
+
+
+def plane(
+    model: Model, points: np.ndarray, chosen: Sequence[int | str] | None
+) -> tuple[np.ndarray, list[str]]:
+    """The points in two `chosen` features, by default the first two, and the names of these."""
+    if model.features.width == 1:
+        return np.c_[points, np.zeros(len(points))], [*columns(model, [0])[1], ""]
+    numbers, names = columns(model, (0, 1) if chosen is None else chosen)
+    if len(numbers) != 2:
+        raise ValueError(f"`features` must be two. Received: {chosen}")
+    return points[:, numbers], names
+
+
+def colors(count: int) -> np.ndarray:
+    """(count, 3) colors that are easy to tell apart."""
+    if count <= 10:
+        return matplotlib.colormaps["tab10"](np.arange(count))[:, :3]
+    return matplotlib.colormaps["turbo"](np.linspace(0, 1, count))[:, :3]
 
 
 def plain(text: Any) -> str:
@@ -49,6 +81,6 @@ def name_ticks(axis: Axis, names: Iterable[Any]) -> None:
         axis.set_ticks(range(len(texts)), texts, fontsize=9 if len(texts) < 16 else 6, **style)
 
 
-def color_bar(ax: Axes, image: AxesImage, label: str) -> None:
+def color_bar(ax: Axes, image: Any, label: str) -> Colorbar:
     """A color bar as tall as the image, which goes away with the Axes."""
-    ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
+    return ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -30,7 +29,7 @@ def decision_regions(
     that best fits the rows, so a row may be classified differently from the spot it is drawn on.
     """
     classes, prototypes = glvq.classes, glvq.prototypes
-    rows, y = canvas.sample(glvq, x, y)
+    rows, y, _ = canvas.sample(glvq, x, y)
     placed = ~np.isnan(prototypes[:, 0])
     points = np.r_[rows, prototypes[placed]]
     flat, names = _plane(glvq, points, features)
@@ -48,7 +47,7 @@ def decision_regions(
         ]
     )
 
-    ax, colors = canvas.axes(ax), _colors(len(classes))
+    ax, colors = canvas.axes(ax), canvas.colors(len(classes))
     regions = colors[labels.encode(predicted, classes)].reshape(RESOLUTION, RESOLUTION, 3)
     extent = tuple(edges[[0, -1]].T.ravel())
     ax.imshow(0.8 + 0.2 * regions, extent=extent, origin="lower", aspect="auto")
@@ -91,18 +90,4 @@ def _plane(
     options, known = glvq.options, glvq.features
     if chosen is None and options.relevance and min(options.rank or 2, known.width) > 1:
         return glvq.project(points), ["first learned direction", "second learned direction"]
-    if known.width == 1:
-        return np.c_[points, np.zeros(len(points))], [canvas.plain(known.label(0)), ""]
-    names: Sequence[Any] = known.names or [f"feature {number}" for number in range(known.width)]
-    columns = [names.index(f) if f in names else f for f in ((0, 1) if chosen is None else chosen)]
-    if len(columns) != 2 or not all(column in range(known.width) for column in columns):
-        raise ValueError(f"`features` must be two of {names}, or their numbers. Received: {chosen}")
-    return points[:, list(map(int, columns))], [
-        canvas.plain(names[int(column)]) for column in columns
-    ]
-
-
-def _colors(count: int) -> np.ndarray:
-    if count <= 10:
-        return matplotlib.colormaps["tab10"](np.arange(count))[:, :3]
-    return matplotlib.colormaps["turbo"](np.linspace(0, 1, count))[:, :3]
+    return canvas.plane(glvq, points, chosen)

@@ -30,6 +30,7 @@ def _som_pictures(model: SelfOrganizingMap, sample: ArrayRows) -> Pictures:
     return {
         "u_matrix": lambda ax: plots.u_matrix(model, ax=ax),
         "hits": lambda ax: plots.hits(model, sample, ax=ax).set_title(title),
+        "component_planes": lambda ax: plots.component_planes(model, ax=ax),
     }
 
 

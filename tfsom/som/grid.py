@@ -1,58 +1,90 @@
 """The geometry of the map. Unit `row * n + column` sits at (row, column)."""
 
 import dataclasses
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+
+TOPOLOGIES = ("rectangular", "hexagonal")
+BOUNDARIES = ("planar", "toroid")
+# Squared distances that differ by less are equal but for rounding.
+SLACK = 1e-6
 
 
 @dataclasses.dataclass(frozen=True)
 class Grid:
-    """A rectangular grid of m rows and n columns, with neighbors one apart."""
+    """m rows of n units, with neighbors one apart. On hexagons, odd rows are shifted right by ½."""
 
     m: int
     n: int
+    hexagonal: bool = False
+    toroid: bool = False
 
     @property
     def units(self) -> int:
         return self.m * self.n
 
+    @property
+    def row_height(self) -> float:
+        return 0.75**0.5 if self.hexagonal else 1.0
+
+    def shift(self, row: Any) -> Any:
+        """How far right of its column a unit of `row` sits."""
+        return 0.5 * self.hexagonal * (row % 2)
+
     def positions(self) -> np.ndarray:
-        """Each unit's (row, column), of shape (units, 2)."""
-        return np.indices((self.m, self.n)).reshape(2, -1).T
+        """Each unit's place (down, across), of shape (units, 2)."""
+        row, column = np.divmod(np.arange(self.units), self.n)
+        return np.c_[row * self.row_height, column + self.shift(row)]
 
-    def adjacent(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Whether units `a` and `b` touch, at a side or at a corner."""
-        return (abs(a // self.n - b // self.n) <= 1) & (abs(a % self.n - b % self.n) <= 1)
+    def down(self, rows_apart: np.ndarray) -> np.ndarray:
+        """The vertical distance between rows, the short way round on a toroid."""
+        return self._wrapped(rows_apart, self.m) * self.row_height
 
-    def neighbor_pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Every pair of adjacent units once, as two arrays for each direction."""
-        unit = np.arange(self.units).reshape(self.m, self.n)
-        yield unit[:, :-1].ravel(), unit[:, 1:].ravel()
-        yield unit[:-1].ravel(), unit[1:].ravel()
-        yield unit[:-1, :-1].ravel(), unit[1:, 1:].ravel()
-        yield unit[:-1, 1:].ravel(), unit[1:, :-1].ravel()
+    def across(self, columns_apart: np.ndarray) -> np.ndarray:
+        """The horizontal distance, for a difference of columns that includes their shifts."""
+        return self._wrapped(columns_apart, self.n)
 
-    def every(self, stride: int) -> np.ndarray:
-        """The units at the crossings of rows and columns about `stride` apart."""
-        return (_lines(self.m, stride)[:, None] * self.n + _lines(self.n, stride)).ravel()
+    def squared_distance(self, a: Any, b: Any) -> np.ndarray:
+        """Between the units `a` and `b`, on the grid."""
+        (row_a, column_a), (row_b, column_b) = np.divmod(a, self.n), np.divmod(b, self.n)
+        columns_apart = column_a + self.shift(row_a) - column_b - self.shift(row_b)
+        return self.down(row_a - row_b) ** 2 + self.across(columns_apart) ** 2
 
-    def neighborhood(self, width: float, stride: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """The two factors of h(j, k) = exp(−|j − k|² / (2 width²)), down and across the grid.
+    def adjacent(self, a: Any, b: Any) -> np.ndarray:
+        """Whether units touch. Squares may do so at a corner; a hexagon's next ring is √3 away."""
+        return self.squared_distance(a, b) < 2 + SLACK
 
-        Their Kronecker product is h for all units j and the units k of `every(stride)`. At width
-        0, a unit's neighborhood is itself alone.
-        """
+    def neighbor_pairs(self, *, corners: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Every pair of adjacent units once; without `corners`, those that share a side."""
+        unit = np.arange(self.units)
+        row, column = np.divmod(unit, self.n)
+        steps = [(0, 1), (1, -1), (1, 0), (1, 1)]
+        a = np.tile(unit, len(steps))
+        b = np.concatenate([(row + i) % self.m * self.n + (column + j) % self.n for i, j in steps])
+        near = (a != b) & (self.squared_distance(a, b) < 1 + corners + SLACK)
+        # On a narrow grid, two steps can lead to the same unit.
+        return np.divmod(
+            np.unique((np.minimum(a, b) * self.units + np.maximum(a, b))[near]), self.units
+        )
+
+    def lines(self, stride: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, and columns, that are about `stride` apart."""
 
         def along(side: int) -> np.ndarray:
-            gaps = np.arange(side)[:, None] - _lines(side, stride)
-            return np.exp(-0.5 * np.square(gaps / max(width, 1e-3)))
+            # A step of more than a third of the side would make a long, thin map collapse.
+            step, span = max(1, min(stride, side // 3)), side if self.toroid else side - 1
+            count = round(span / step)
+            lines = np.arange(count + (not self.toroid)) * (span / max(count, 1))
+            return lines.round().astype(np.int32)
 
         return along(self.m), along(self.n)
 
+    def every(self, stride: int) -> np.ndarray:
+        """The units at the crossings of `lines`."""
+        rows, columns = self.lines(stride)
+        return (rows[:, None] * self.n + columns).ravel()
 
-def _lines(side: int, stride: int) -> np.ndarray:
-    # A step of more than a third of the side would make a long, thin map collapse.
-    step = max(1, min(stride, side // 3))
-    count = round((side - 1) / step) + 1
-    return (np.arange(count) * ((side - 1) / max(count - 1, 1))).round().astype(np.int32)
+    def _wrapped(self, apart: np.ndarray, period: int) -> np.ndarray:
+        apart = np.abs(apart)
+        return np.minimum(apart, np.abs(period - apart)) if self.toroid else apart

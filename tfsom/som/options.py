@@ -6,10 +6,19 @@ from typing import Any
 import numpy as np
 
 from tfsom.core import checks
-from tfsom.core.features import as_numbers, finite_matrix
+from tfsom.core.features import Features, as_numbers, finite_matrix
+from tfsom.som import grid, neighborhoods, space
 
 MAX_UNITS = 2**22
 MAX_SIDE = 2**13
+CHOICES = {
+    "topology": grid.TOPOLOGIES,
+    "boundary": grid.BOUNDARIES,
+    "neighborhood": neighborhoods.KINDS,
+    "metric": space.METRICS,
+    "decay": ("exponential", "linear"),
+    "algorithm": ("batch", "online"),
+}
 
 
 @dataclasses.dataclass(eq=False)
@@ -18,15 +27,23 @@ class Options:
 
     m: int
     n: int
+    topology: str
+    boundary: str
+    neighborhood: str
+    metric: str
     initial_radius: float | None
     final_radius: float
     std_coeff: float
     decay: str
     initial_learning_rate: float | None
+    final_learning_rate: float
+    algorithm: str
     exact: bool
     init: Any
     output_sensitivity: float | None
     softmax_activity: bool
+    standardize: bool
+    feature_weights: Any
 
     def __post_init__(self) -> None:
         self.m, self.n = checks.integer("m", self.m), checks.integer("n", self.n)
@@ -44,13 +61,40 @@ class Options:
         }
         for name, interval in optional.items():
             setattr(self, name, checks.optional_number(name, getattr(self, name), interval))
-        checks.choice("decay", self.decay, ("exponential", "linear"))
-        self.exact = checks.flag("exact", self.exact)
-        self.softmax_activity = checks.flag("softmax_activity", self.softmax_activity)
+        self.final_learning_rate = checks.number(
+            "final_learning_rate", self.final_learning_rate, "(0, 1]"
+        )
+        for name, accepted in CHOICES.items():
+            checks.choice(name, getattr(self, name), accepted)
+        if (self.topology, self.boundary) == ("hexagonal", "toroid") and self.m % 2:
+            raise ValueError(
+                "A hexagonal toroid needs an even number of rows: every other row is shifted, so "
+                f"the last would not fit the first. For a ring, use squares. Received: m={self.m}"
+            )
+        for name in ("exact", "softmax_activity", "standardize"):
+            setattr(self, name, checks.flag(name, getattr(self, name)))
+        self.feature_weights = _feature_weights(self.feature_weights)
         if isinstance(self.init, str | None):
             checks.choice("init", self.init, ("pca", "sample", "random"))
         else:
             self.init = self._given_weights()
+
+    def weights_of(self, features: Features) -> np.ndarray | None:
+        """The feature weights, (features,), if there are any."""
+        weights, names = self.feature_weights, features.names or ()
+        if isinstance(weights, dict):
+            if unknown := sorted(set(weights) - set(names)):
+                raise checks.DataError(
+                    f"`feature_weights` names columns that the data lacks: {unknown}"
+                )
+            weights = [weights.get(name, 1.0) for name in names] or None
+        if weights is not None and len(weights) != features.width:
+            raise checks.DataError(
+                f"The data has {features.width} features, but `feature_weights` {len(weights)}."
+            )
+        if weights is not None and not any(weights):
+            raise checks.DataError("All `feature_weights` are zero.")
+        return None if weights is None else np.array(weights)
 
     def _given_weights(self) -> np.ndarray:
         weights = as_numbers(self.init, "`init`")
@@ -59,3 +103,14 @@ class Options:
                 f"`init` must have shape ({self.m * self.n}, features). Received: {weights.shape}"
             )
         return finite_matrix("init", weights.reshape(self.m * self.n, -1))
+
+
+def _feature_weights(option: Any) -> Any:
+    """None, a list, or a dict by column name."""
+
+    def weight(value: Any) -> float:
+        return checks.number("feature_weights", value, "[0, inf)")
+
+    if hasattr(option, "keys") and all(isinstance(key, str) for key in dict(option)):
+        return {name: weight(value) for name, value in dict(option).items()}
+    return None if option is None else list(map(weight, np.ravel(option).tolist()))

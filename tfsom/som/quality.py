@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, search
+from tfsom.core.checks import DataError
 from tfsom.core.rows import Batch
+from tfsom.som import matching
 from tfsom.som.grid import Grid
+from tfsom.som.space import Space
 
 
 class Errors(NamedTuple):
@@ -19,24 +21,20 @@ class Errors(NamedTuple):
     topographic: float  # whether the two best units are apart on the grid
 
 
-def match(x: tf.Tensor, codebook: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each row's `count` best units, (rows, count), and its squared distance to the best."""
-    x = graphs.as_tensor(x)
-    units = search.nearest(x, codebook, count)
-    return units, distances.to_units(x, codebook, units)
-
-
 def errors(
     batches: Iterable[Batch], grid: Grid, matcher: Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
 ) -> Errors:
-    """Measure rows by a function like `match`. With one unit a row, no row is counted apart."""
+    """Measure rows by a function like `matching.match`, without those that have no unit."""
     sums, total = np.zeros(3), 0.0
     for batch in batches:
         units, squared = (part.numpy() for part in matcher(batch.x))
         apart = ~grid.adjacent(units[:, 0], units[:, -1])
         weight = np.ones(len(units)) if batch.weight is None else batch.weight
+        weight, squared = np.where(units[:, 0] < 0, 0, [weight, squared])
         sums += [(weight * values).sum() for values in (np.sqrt(squared), squared, apart)]
         total += weight.sum()
+    if not total:
+        raise nothing_to_measure()
     return Errors(*(sums / total).tolist())
 
 
@@ -49,12 +47,18 @@ def as_logs(measured: Errors) -> dict[str, float]:
     }
 
 
-def u_matrix(codebook: np.ndarray, grid: Grid) -> np.ndarray:
+def nothing_to_measure() -> DataError:
+    return DataError("No row has anything to measure: all are NaN or, for the cosine, zero.")
+
+
+def u_matrix(codebook: tf.Tensor, grid: Grid, space: Space) -> np.ndarray:
     """Each unit's mean distance to the units adjacent to it, of shape (m, n)."""
-    total, neighbors = np.zeros((2, grid.units))
-    for a, b in grid.neighbor_pairs():
-        gap = np.linalg.norm(codebook[a] - codebook[b], axis=1)
-        for unit in (a, b):
-            total[unit] += gap
-            neighbors[unit] += 1
+    (a, b), total, neighbors = grid.neighbor_pairs(), *np.zeros((2, grid.units))
+    for start in range(0, len(a), grid.units):
+        ends = a[start : start + grid.units], b[start : start + grid.units]
+        rows, units = tf.gather(codebook, ends[0]), np.int32(ends[1][:, None])
+        gap = np.sqrt(matching.to_units(rows, codebook, space, units, gaps=False))
+        for end in ends:
+            total += np.bincount(end, gap, grid.units)
+            neighbors += np.bincount(end, minlength=grid.units)
     return (total / np.maximum(neighbors, 1)).reshape(grid.m, grid.n)

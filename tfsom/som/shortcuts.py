@@ -1,11 +1,16 @@
 """Less work for the same map: which rows and units an epoch needs, and their quick search."""
 
+from typing import NamedTuple
+
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, search
+from tfsom.core import graphs
 from tfsom.core.rows import Batch
-from tfsom.som import batch as batch_update
+from tfsom.som import matching
+from tfsom.som.batch import sums_by_unit
+from tfsom.som.medians import Bins
+from tfsom.som.space import Space
 from tfsom.som.subspace import Projection
 
 ROWS_PER_NEIGHBORHOOD = 50
@@ -44,30 +49,48 @@ def stride(width: float) -> int:
     return max(1, int(width / 1.5))
 
 
-def sums(batch: Batch, searched: tf.Tensor, projection: Projection | None) -> tuple[tf.Tensor, ...]:
-    """`sums_by_unit` for the `searched` units, which lie in the `projection` if there is one."""
-    if (searched.shape[0] or 0) < PRUNED_UNITS or (batch.x.shape[0] or 0) < PRUNED_ROWS:
-        return _rough_sums(batch, searched, projection)
-    bmus = search.nearest(projection(batch.x) if projection else batch.x, searched)
-    return batch_update.sums_by_unit(batch, bmus, searched)
+class View(NamedTuple):
+    """How rows meet units in an epoch."""
+
+    space: Space
+    gaps: bool
+    bins: Bins | None  # for the Manhattan update
+    projection: Projection | None = None
+
+    def winners(self, x: tf.Tensor, searched: tf.Tensor, count: int, rough: bool) -> tf.Tensor:
+        z = self.space.embed(x, self.gaps)
+        return matching.winners(z, searched, self.space, count, self.gaps, rough, self.projection)
+
+
+def exact_sums(batch: Batch, codebook: tf.Tensor, view: View) -> tf.Tensor:
+    """The sums or histograms for the true BMUs."""
+    bmus = matching.nearest(batch.x, codebook, view.space, 1, view.gaps)
+    return _tally(batch, bmus, codebook, view)
+
+
+def sums(batch: Batch, searched: tf.Tensor, view: View) -> tf.Tensor:
+    """The sums or histograms for the `searched` units, which are embedded as `view` says."""
+    large = (searched.shape[0] or 0) >= PRUNED_UNITS and (batch.x.shape[0] or 0) >= PRUNED_ROWS
+    return _sums(batch, searched, view, large and not view.gaps)
 
 
 @graphs.traced
-def _rough_sums(
-    batch: Batch, searched: tf.Tensor, projection: Projection | None
-) -> tuple[tf.Tensor, ...]:
-    bmus = search.roughly_nearest(projection(batch.x) if projection else batch.x, searched)
-    return batch_update.sums_by_unit(batch, bmus, searched)
+def _sums(batch: Batch, searched: tf.Tensor, view: View, pruned: bool) -> tf.Tensor:
+    return _tally(batch, view.winners(batch.x, searched, 1, not pruned), searched, view)
+
+
+@graphs.traced
+def _tally(batch: Batch, bmus: tf.Tensor, searched: tf.Tensor, view: View) -> tf.Tensor:
+    if view.bins:
+        return view.bins.histograms(batch, bmus, searched)
+    rows = batch._replace(x=view.space.normalized(batch.x, view.gaps))
+    return sums_by_unit(rows, bmus, searched, view.gaps)
 
 
 @graphs.traced
 def match(
-    x: tf.Tensor,
-    codebook: tf.Tensor,
-    count: int,
-    projection: Projection | None,
-    searched: tf.Tensor,
+    x: tf.Tensor, codebook: tf.Tensor, count: int, searched: tf.Tensor, view: View
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `quality.match` by the rough search. The distance is the true one."""
-    units = search.roughly_nearest(projection(x) if projection else x, searched, count)
-    return units, distances.to_units(x, codebook, units)
+    """As `matching.match` by the rough search. The distance is the true one."""
+    units = view.winners(x, searched, count, rough=True)
+    return units, matching.to_units(x, codebook, view.space, units, view.gaps)

@@ -1,35 +1,55 @@
-"""The first codebook."""
+"""A map's size and its first codebook, from the data's principal components."""
+
+from typing import Any
 
 import numpy as np
 
-from tfsom.core.checks import DataError
-from tfsom.core.sampling import Deck
+from tfsom.core import inputs, sampling
 from tfsom.som.grid import Grid
-from tfsom.som.subspace import SAMPLE_ROWS, Components
+from tfsom.som.space import Space
+from tfsom.som.subspace import SAMPLE_ROWS, Components, principal_components
+
+LONGEST_RATIO = 4
 
 
-def first_weights(
-    init: str | np.ndarray, grid: Grid, deck: Deck, components: Components, rng: np.random.Generator
+def principal_plane(
+    components: Components, grid: Grid, space: Space, sample: np.ndarray
 ) -> np.ndarray:
-    """The starting codebook, (units, features) float64."""
-    width = deck.rows.features.width
-    if isinstance(init, np.ndarray):
-        if init.shape[1] != width:
-            raise DataError(f"The data has {width} features, but `init` has {init.shape[1]}.")
-        return init
-    if init == "pca":
-        return _principal_plane(components, grid)
-    x = deck.deal(grid.units if init == "sample" else SAMPLE_ROWS).data.x.astype(np.float64)
-    if init == "sample":
-        return np.resize(rng.permutation(x), (grid.units, width))
-    return rng.uniform(x.min(axis=0), x.max(axis=0), (grid.units, width))
+    """The grid laid on the first two components, with its longer side along the first.
 
-
-def _principal_plane(components: Components, grid: Grid) -> np.ndarray:
-    """The grid laid on the first two components, with its longer side along the first."""
-    sides = np.array([grid.m, grid.n])
+    The components are those of `space`, and the result is in the units of the data.
+    """
+    places = grid.positions()
+    extent = places.max(axis=0)
     # A uniform spread over ±√3 has variance 1.
-    places = np.sqrt(3) * (2 * grid.positions() - (sides - 1)) / np.maximum(sides - 1, 1)
-    places = places if grid.m >= grid.n else places[:, ::-1]
+    places = np.sqrt(3) * (2 * places - extent) / np.maximum(extent, 1)
+    places = places if extent[0] >= extent[1] else places[:, ::-1]
     axes = components.deviations[:2, None] * components.axes[:2]
-    return components.mean + np.einsum("uk,kf->uf", places[:, : len(axes)], axes)
+    z = components.mean + np.einsum("uk,kf->uf", places[:, : len(axes)], axes)
+    if space.factor is None:
+        return z
+    counts = np.asarray(space.factor) > 0
+    return np.where(
+        counts,
+        np.asarray(space.origin) + z / np.where(counts, space.factor, 1),
+        sample.mean(axis=0),
+    )
+
+
+def suggest_size(x: Any, *, standardize: bool = False) -> tuple[int, int]:
+    """Rows and columns for a map of `x`: about 5 √rows units, as in the SOM Toolbox.
+
+    The sides are in the ratio of the data's spread along its first two principal components, up
+    to 4. The rows are even, so the size suits any grid.
+    """
+    rows, rng = inputs.read(x, gaps=True), np.random.default_rng(0)
+    held, _ = sampling.hold(rows, SAMPLE_ROWS, rng, values=0)
+    sample = np.ma.masked_invalid(sampling.Deck(held, rng).deal(SAMPLE_ROWS).data.x.astype(float))
+    sample = (sample - sample.mean(axis=0)) / (sample.std(axis=0) if standardize else 1)
+    first, second = np.r_[principal_components(sample.filled(0), None).deviations, 0][:2]
+    ratio, units = (
+        min(first / second, LONGEST_RATIO) if second else LONGEST_RATIO,
+        5 * rows.count**0.5,
+    )
+    m = 2 * max(round((units / ratio) ** 0.5 / 2), 1)
+    return m, max(round(units / m), 1)

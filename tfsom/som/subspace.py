@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import distances, graphs
-from tfsom.core.sampling import Deck
 from tfsom.som.grid import Grid
 
 SAMPLE_ROWS = 2000
@@ -25,12 +24,10 @@ class Components(NamedTuple):
     axes: np.ndarray  # (components, features), orthonormal
 
 
-def principal_components(deck: Deck) -> Components:
+def principal_components(x: np.ndarray, weight: np.ndarray | None) -> Components:
     """The leading components of a sample, by randomized subspace iteration; all, if few."""
-    x, _, weight = deck.deal(SAMPLE_ROWS).data
-    x = x.astype(np.float64)
     mean = x[0] + np.average(x - x[0], axis=0, weights=weight)
-    x -= mean
+    x = x - mean
     x *= np.sqrt(1 / len(x) if weight is None else weight[:, None] / weight.sum())
     scale = max(x.max(), -x.min()) or 1.0
     # TensorFlow's products, because NumPy's threads would go on spinning into the first epochs.
@@ -67,8 +64,8 @@ class Subspace:
         # Rows and codebook must be centred on the very same point, so the rows' type holds it.
         self._origin = tf.constant(components.mean.astype(dtype), tf.float64)
         self._axes = tf.constant(components.axes, tf.float32)
-        sides = list(grid.neighbor_pairs())[:2]
-        self._pairs = [tf.constant(np.concatenate(ends)) for ends in zip(*sides, strict=True)]
+        if len(self._ranks):
+            self._pairs = list(map(tf.constant, grid.neighbor_pairs(corners=False)))
         self._latest: tf.Tensor | None = None
 
     def choose(self, codebook: tf.Tensor) -> tuple[Projection | None, tf.Tensor]:

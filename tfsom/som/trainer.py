@@ -1,15 +1,17 @@
-"""One fit of a map by the batch algorithm."""
+"""What every fit of a map needs: its rows, its space, its start, and errors to log."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, replicas, sampling, training
+from tfsom.core import graphs, sampling, scaling, training
+from tfsom.core.checks import DataError
 from tfsom.core.features import float_type
 from tfsom.core.rows import ArrayRows, Batch
-from tfsom.som import batch, quality, schedules, shortcuts, starts, subspace
+from tfsom.som import quality, shortcuts, starts, subspace
+from tfsom.som.neighborhoods import Neighborhood
+from tfsom.som.space import Space
 
 if TYPE_CHECKING:
     from tfsom.som.model import SelfOrganizingMap
@@ -18,72 +20,130 @@ PREVIEW_ROWS = 20_000
 SENSITIVITY_ROWS = 2000
 
 
-class BatchTrainer(training.Trainer):
-    """Runs the schedule on all rows if the map is `exact`, and else on samples of them."""
+class MapTrainer(training.Trainer):
+    """A subclass moves the codebook in `_train`."""
 
     def __init__(self, som: "SelfOrganizingMap", request: training.Request) -> None:
+        self.som, self.request, self.grid, self.options = som, request, som.grid, som.options
+        self.epoch_count = self.epochs or request.epochs
+        self.neighborhood = Neighborhood(self.options.neighborhood, self.options.std_coeff)
         rows, rng = request.rows, request.rng
-        self.som, self.rows, self.grid, self.exact = som, rows, som.grid, som.options.exact
         # A generator of its own, so that a stream gives the same map as an array of its rows.
         held, self.holds_all = sampling.hold(rows, 4 * self.grid.units, rng.spawn(1)[0])
-        self.deck = sampling.Deck(held, rng)
-        components = subspace.principal_components(self.deck)
-        self.first = starts.first_weights(som.options.init, self.grid, self.deck, components, rng)
-        self.variance = float(np.sum(components.deviations**2))
-        self.subspace = subspace.Subspace(components, self.grid, float_type(held.data.x.dtype))
+        self.gaps = rows.has_gaps
+        weights = self.options.weights_of(rows.features)
+        self.held = self._usable(held, weights)
+        self.deck = sampling.Deck(self.held, rng)
+        self.scaling = som.scaling.read() if request.resumes else self._scaling()
+        used = self.scaling if self.options.standardize else None
+        self.space = Space.of(self.options.metric, rows.features.width, used, weights)
 
-        self.radii, self.rates = schedules.schedule(som.options, request.epochs)
-        self.widths = self.radii * som.options.std_coeff
-        features = rows.features.width
-        self.sizes = shortcuts.sample_sizes(self.widths, self.grid.units, len(self.deck), features)
-        self.probe = self._sample(shortcuts.probe_size(self.grid.units, features))
-        # Rows that fit go to the device once, and not in every epoch.
-        fits = held is rows and held.data.x.size <= sampling.HELD_VALUES
-        self.resident = self._sample(len(self.deck)) if self.exact and fits else None
+        self.sample = self._filled(self.deck.deal(subspace.SAMPLE_ROWS).data)
+        embedded = self.space.embed(tf.constant(self.sample.x)).numpy()
+        components = subspace.principal_components(embedded, self.sample.weight)
+        self.variance = float(np.sum(components.deviations**2))
+        self.first = som.output_weights if request.resumes else self._first_weights(components)
+        projects = not self.gaps and self.options.metric != "manhattan"
+        dtype = float_type(held.data.x.dtype)
+        self.subspace = subspace.Subspace(components, self.grid, dtype) if projects else None
+        self.view = shortcuts.View(self.space, self.gaps, None)
+        self.probe = self._sample(shortcuts.probe_size(self.grid.units, rows.features.width))
+
+    def _train(self, epoch: int) -> tuple[float, float]:
+        """Run one epoch, and return its radius and its learning rate."""
+        raise NotImplementedError
 
     def preview(self) -> ArrayRows:
         return self.deck.deal(PREVIEW_ROWS)
 
     def start(self) -> None:
-        self.som.codebook.assign(self.first)
-        if not len(self.radii):
-            self._set_sensitivity(self._errors(self._sample(SENSITIVITY_ROWS)))
+        self.som.notes.clear()
+        if not self.request.resumes:
+            self.som.scaling.write(self.scaling)
+            self.som.codebook.assign(self.first)
+            self.som.mass.assign(np.zeros(self.grid.units))
+            if not self.epoch_count:
+                self._set_sensitivity(self._errors(self._sample(SENSITIVITY_ROWS)))
 
     def run_epoch(self, epoch: int) -> training.Logs:
-        width, rate, last = self.widths[epoch], self.rates[epoch], epoch + 1 == len(self.radii)
-        if self.exact:
-            self._update(self.resident or self.rows.epoch(), width, rate)
-        else:
-            sample = self.deck.deal(self.sizes[epoch], start=self.sizes[:epoch].sum())
-            self._update(sample.batches(), width, rate)
-            if last and not self.holds_all:
-                self._update(self.rows.batches(), width, 1.0)
-        errors = self._errors(self.probe)
-        # Every epoch sets it, for checkpoints; the last one takes more care.
-        self._set_sensitivity(self._errors(self._sample(SENSITIVITY_ROWS)) if last else errors)
-        return quality.as_logs(errors) | {
-            "radius": float(self.radii[epoch]),
+        radius, rate = self._train(epoch)
+        self.errors = self._errors(self.probe)
+        if not self.request.resumes:
+            # Every epoch sets it, for checkpoints; the last one takes more care.
+            last = epoch + 1 == self.epoch_count
+            self._set_sensitivity(
+                self._errors(self._sample(SENSITIVITY_ROWS)) if last else self.errors
+            )
+        return quality.as_logs(self.errors) | {
+            "radius": float(radius),
             "learning_rate": float(rate),
         }
 
-    def _update(self, batches: Iterable[Batch], width: float, rate: float) -> None:
-        strategy, codebook = self.som.distribute_strategy, self._codebook()
-        stride = 1 if self.exact else shortcuts.stride(width)
-        if self.exact:
-            sums = replicas.sum_over(strategy, batch.exact_sums, batches, codebook)
+    def _usable(self, rows: ArrayRows, weights: np.ndarray | None) -> ArrayRows:
+        """Without the rows that have nothing to measure."""
+        needs_direction = self.options.metric == "cosine" and not self.options.standardize
+        if not (self.gaps or needs_direction):
+            return rows
+        usable, observed = [], np.zeros(rows.features.width, bool)
+        for x, _, weight in rows.pieces():
+            there = x == x if weight is None else (x == x) & (weight > 0)[:, None]
+            observed |= there.any(axis=0)
+            there = there & (x != 0) if needs_direction else there
+            usable.append((there if weights is None else there[:, weights > 0]).any(axis=1))
+        if not observed.all() and not self.request.resumes:
+            raise DataError(
+                f"The data has no value in {rows.features.label(int(observed.argmin()))}."
+            )
+        kept = np.flatnonzero(np.concatenate(usable))
+        if not len(kept):
+            raise quality.nothing_to_measure()
+        return rows if len(kept) == len(rows) else rows.replace(rows.data.take(kept))
+
+    def _scaling(self) -> scaling.Scaling:
+        if not self.options.standardize:
+            return scaling.Scaling.identity(self.held.features.width)
+        return scaling.moments(
+            self.som.distribute_strategy, self.held.batches(), gaps=self.gaps
+        ).scaling()
+
+    def _filled(self, sample: Batch) -> Batch:
+        """In float64, with each feature's mean in its gaps. It only guides the start."""
+        x = sample.x.astype(np.float64)
+        if self.gaps:
+            means = np.ma.masked_invalid(x).mean(axis=0).filled(np.nan)
+            for feature in np.flatnonzero(np.isnan(means)):
+                means[feature] = np.nan_to_num(np.fmax.reduce(self.held.data.x[:, feature]))
+            x = np.where(np.isnan(x), means, x)
+        return sample._replace(x=x)
+
+    def _first_weights(self, components: subspace.Components) -> np.ndarray:
+        init, rng = self.options.init, self.request.rng
+        if isinstance(init, np.ndarray):
+            if init.shape[1] != len(components.mean):
+                raise DataError(
+                    f"The data has {len(components.mean)} features, but `init` has {init.shape[1]}."
+                )
+            first = init
+        elif init == "pca":
+            first = starts.principal_plane(components, self.grid, self.space, self.sample.x)
+        elif init == "sample":
+            x = self._filled(self.deck.deal(self.grid.units).data).x
+            first = np.resize(rng.permutation(x), (self.grid.units, x.shape[1]))
         else:
-            projection, searched = self.subspace.choose(codebook)
-            if stride > 1:
-                searched = tf.gather(searched, self.grid.every(stride))
-            sums = replicas.sum_over(strategy, shortcuts.sums, batches, searched, projection)
-        neighborhood = self.grid.neighborhood(width, stride)
-        self.som.codebook.value.assign(
-            batch.update(codebook, *sums, *neighborhood, np.float64(rate))
-        )
+            x = self.sample.x
+            first = rng.uniform(x.min(axis=0), x.max(axis=0), (self.grid.units, x.shape[1]))
+        return self.space.normalized(tf.constant(first)).numpy()
 
     def _codebook(self) -> tf.Tensor:
         # Read anew each time: a callback may have set the weights.
         return self.som.codebook.value.read_value()
+
+    def _searched(self, codebook: tf.Tensor) -> tuple[tf.Tensor, shortcuts.View]:
+        """The codebook as the quick search meets it, and the view that goes with that."""
+        # For the cosine, the codebook has length 1 already.
+        embedded = self.space.scaled(codebook)
+        projection, searched = self.subspace.choose(embedded) if self.subspace else (None, embedded)
+        return searched, self.view._replace(projection=projection)
 
     def _sample(self, rows: int) -> list[Batch]:
         batches = self.deck.deal(rows).batches()
@@ -91,11 +151,11 @@ class BatchTrainer(training.Trainer):
 
     def _errors(self, sample: list[Batch]) -> quality.Errors:
         codebook = self._codebook()
-        view = min(2, self.grid.units), *self.subspace.choose(codebook)
-        return quality.errors(sample, self.grid, lambda x: shortcuts.match(x, codebook, *view))
+        how = min(2, self.grid.units), *self._searched(codebook)
+        return quality.errors(sample, self.grid, lambda x: shortcuts.match(x, codebook, *how))
 
     def _set_sensitivity(self, errors: quality.Errors) -> None:
         # Rows that lie on their units give no scale, and the data's own spread stands in.
         squared = errors.squared if errors.squared > 1e-14 * self.variance else self.variance
         chosen = -1 / squared if squared > 1e-300 else -1.0
-        self.som.sensitivity.value.assign(self.som.options.output_sensitivity or chosen)
+        self.som.sensitivity.value.assign(self.options.output_sensitivity or chosen)

@@ -1,0 +1,72 @@
+"""A map's units as squares or hexagons, at their places on the grid, with row 0 on top."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.ticker import MaxNLocator
+
+from tfsom.som.grid import Grid
+
+
+def centres(grid: Grid) -> np.ndarray:
+    """(units, 2) as (x, y). y counts rows, and the aspect of the Axes makes up for their height."""
+    return grid.positions()[:, ::-1] / [1, grid.row_height]
+
+
+def fill(ax: Axes, grid: Grid, values: np.ndarray, **style: Any) -> Any:
+    """Color each cell by its value, and return the artist. NaN is left blank."""
+    if grid.hexagonal:
+        corners = [
+            (0, -2 / 3),
+            (0.5, -1 / 3),
+            (0.5, 1 / 3),
+            (0, 2 / 3),
+            (-0.5, 1 / 3),
+            (-0.5, -1 / 3),
+        ]
+        limits = style.pop("vmin", None), style.pop("vmax", None)
+        artist: Any = PolyCollection(
+            centres(grid)[:, None] + corners,
+            array=np.ravel(values),
+            edgecolors="face",
+            linewidths=0.3,
+            **style,
+        )
+        artist.set_clim(*limits)
+        ax.add_collection(artist)
+    else:
+        artist = ax.imshow(np.reshape(values, (grid.m, grid.n)), interpolation="nearest", **style)
+    frame(ax, grid)
+    return artist
+
+
+def frame(ax: Axes, grid: Grid) -> None:
+    """Fit the Axes to the grid, with ticks at whole rows and columns."""
+    tip, right = (2 / 3, grid.n - 0.5 * (grid.m == 1)) if grid.hexagonal else (0.5, grid.n - 0.5)
+    ax.set(xlim=(-0.5, right), ylim=(grid.m - 1 + tip, -tip))
+    ax.set_aspect(
+        max(grid.row_height, grid.n / grid.m / 12) if grid.m < 12 * grid.n else grid.n / grid.m * 12
+    )
+    for axis, side in ((ax.xaxis, grid.n), (ax.yaxis, grid.m)):
+        ticks = MaxNLocator(5, steps=[1, 2, 5], integer=True, min_n_ticks=1).tick_values(
+            0, side - 0.9
+        )
+        axis.set_ticks([int(tick) for tick in ticks if 0 <= tick < side])
+    ax.spines[:].set_visible(not grid.hexagonal)
+
+
+def borders(ax: Axes, grid: Grid, groups: np.ndarray) -> None:
+    """A line on each side that units of different groups share."""
+    places, (a, b) = grid.positions()[:, ::-1], grid.neighbor_pairs(corners=False)
+    steps = places[b] - places[a]
+    # Pairs that meet around a toroid share no side in the picture.
+    drawn = (np.ravel(groups)[a] != np.ravel(groups)[b]) & (np.hypot(*steps.T) < 1.1)
+    middles = (places[a] + steps / 2)[drawn]
+    halves = steps[drawn, ::-1] * [1, -1] / (12**0.5 if grid.hexagonal else 2)
+    lines = np.stack([middles - halves, middles + halves], axis=1) / [1, grid.row_height]
+    width = min(1.4, 40 / max(grid.m, grid.n))
+    ax.add_collection(
+        LineCollection(list(lines), colors="black", linewidths=width, capstyle="round")
+    )

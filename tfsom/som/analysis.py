@@ -1,0 +1,292 @@
+"""Questions to a trained map: statistics, labels and clusters of units, anomalies and gaps."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import checks, sampling
+from tfsom.core.checks import DataError
+from tfsom.core.features import as_matrix, as_numbers
+from tfsom.core.model import Model
+from tfsom.core.rows import Batch, Rows
+from tfsom.som import clusters, matching, quality, statistics
+from tfsom.som.grid import Grid
+from tfsom.som.notes import Notes
+from tfsom.som.space import Space
+
+
+class Analysis(Model):
+    """The part of `SelfOrganizingMap` that reads a trained map. Each method streams its rows.
+
+    A row with nothing observed has no unit. Statistics leave it out, and lookups mark it.
+    """
+
+    grid: Grid
+    notes: Notes
+
+    def _codebook(self) -> tf.Tensor:
+        raise NotImplementedError
+
+    def _space(self) -> Space:
+        raise NotImplementedError
+
+    def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
+        """Each row's BMU, as `row * n + column`, or −1. `verbose` is as in Keras, and unused."""
+        return self._by_rows(self._bmus, x, batch_size).astype(int)
+
+    def hits(self, x: Any, *, sample_weight: Any = None) -> np.ndarray:
+        """How many rows, or how much sample weight, each unit is the BMU of; shape (m, n)."""
+        batches = self._read(x, sample_weight=sample_weight).batches()
+        counts = sum(
+            np.bincount(self._bmus(b.x) + 1, b.weight, self.grid.units + 1) for b in batches
+        )
+        return self._on_grid(np.asarray(counts)[1:])
+
+    def means(
+        self, x: Any, values: Any = None, *, by: str = "unit", sample_weight: Any = None
+    ) -> Any:
+        """The mean of `values` over the rows of each unit or, with `by="cluster"`, each cluster.
+
+        `values` has one number a row or several, and is by default `x` itself; a dataset brings
+        them as its `y`. The result is (m, n, ...) or (clusters, ...), with NaN where there are no rows.
+        For a DataFrame of values it is a DataFrame, with a row for each unit or cluster.
+        """
+        return self._summary(
+            lambda _, *grouped: statistics.means(*grouped), x, values, by, sample_weight
+        )
+
+    def medians(
+        self, x: Any, values: Any = None, *, by: str = "unit", sample_weight: Any = None
+    ) -> Any:
+        """As `means`. On a large stream or memmap, it is the median of a sample of each group."""
+
+        def compute(rows: Rows, batches: Any, groups: int) -> np.ndarray:
+            return statistics.medians(batches, groups, not sampling.in_memory(rows))
+
+        return self._summary(compute, x, values, by, sample_weight)
+
+    def label_counts(
+        self, x: Any, y: Any = None, *, by: str = "unit", sample_weight: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted labels, and how many rows have each: (m, n, labels) or (clusters, labels)."""
+        rows = self._read(x, y, sample_weight, labelled=True)
+        if y is None and next(rows.pieces()).y is None:
+            raise DataError("This needs labels: pass `y`, or a dataset of `(x, y)`.")
+        names, counts = statistics.label_counts(*self._grouped(rows, by))
+        return names, self._on_grid(counts) if by == "unit" else counts
+
+    def lookup(self, x: Any, unit_values: Any) -> Any:
+        """The value of each row's unit, from an array of (m, n, ...) or (m · n, ...) or a table.
+
+        A row without a unit gets NaN or, if the values cannot be NaN, is masked.
+        """
+        values, (m, n) = np.asarray(unit_values), (self.grid.m, self.grid.n)
+        if values.shape[:2] == (m, n):
+            values = values.reshape(m * n, *values.shape[2:])
+        if values.shape[:1] != (m * n,):
+            raise ValueError(
+                f"The map has {m} × {n} units, but the values have shape {values.shape}."
+            )
+        units = self.predict(x)
+        if hasattr(unit_values, "columns"):
+            found = unit_values.reset_index(drop=True).reindex(units)
+            return found.set_axis(x.index if hasattr(x, "columns") else range(len(units)))
+        found = np.ma.masked_array(values[units])
+        found[units < 0] = np.ma.masked
+        return found.filled(np.nan) if values.dtype.kind == "f" else _plain_if_whole(found)
+
+    @property
+    def unit_labels(self) -> np.ndarray | None:
+        """(m, n) labels, or None. Edit them in place, or assign others; None is for no label."""
+        return self.notes.labels if self.built else None
+
+    @unit_labels.setter
+    def unit_labels(self, labels: Any) -> None:
+        self.notes.labels = self._checked_grid("unit_labels", labels, object)
+
+    def label_units(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
+        """Set `unit_labels` by majority. A unit without rows follows the most similar with some."""
+        names, counts = self.label_counts(x, y, sample_weight=sample_weight)
+        counts, codebook = counts.reshape(self.grid.units, -1), self._codebook()
+        voters = np.flatnonzero(counts.any(axis=1))
+        similar = matching.nearest(codebook, tf.gather(codebook, voters), self._space(), 1, False)
+        sources = voters[np.ravel(similar)]
+        sources[voters] = voters
+        self.unit_labels = names[counts[sources].argmax(axis=1)]
+        return self.notes.labels
+
+    def predict_labels(self, x: Any) -> np.ndarray:
+        """The label of each row's unit. Rows without a unit or a label are masked."""
+        labels = self._noted("labels", "label_units").ravel().tolist()
+        known = np.array([label is not None for label in labels] + [False])
+        names = [label for label in labels if label is not None] or [0]
+        mixed = len({isinstance(name, str) for name in names}) > 1
+        table = np.array(
+            [names[0] if label is None else label for label in labels], object if mixed else None
+        )
+        units = self.predict(x)
+        return _plain_if_whole(np.ma.masked_array(table[units], ~known[units]))
+
+    @property
+    def unit_clusters(self) -> np.ndarray | None:
+        """(m, n) cluster numbers, with −1 for none; or None. They can be edited as labels can."""
+        return self.notes.clusters if self.built else None
+
+    @unit_clusters.setter
+    def unit_clusters(self, numbers: Any) -> None:
+        self.notes.clusters = self._checked_grid("unit_clusters", numbers, int)
+
+    def cluster_units(self, how: Any = None) -> np.ndarray:
+        """Set `unit_clusters` from the scaled codebook.
+
+        `how` is a number of clusters that are contiguous on the grid (Ward's method), None to
+        choose from 2 to 10 by silhouette, or any scikit-learn clusterer.
+        """
+        space = self._space()
+        points = space.scaled(self._codebook()).numpy()
+        self.unit_clusters = clusters.cluster(points, self.grid, space.metric, how)
+        return self.notes.clusters
+
+    def predict_clusters(self, x: Any) -> np.ndarray:
+        """The cluster of each row's unit, or −1."""
+        return np.append(self._noted("clusters", "cluster_units"), -1)[self.predict(x)]
+
+    def anomaly_score(self, x: Any) -> np.ndarray:
+        """Each row's distance to its BMU, or NaN."""
+        return self._by_rows(self._distances, x, None)
+
+    @property
+    def anomaly_threshold(self) -> float | None:
+        """The score above which a row is an anomaly, or None. It can be assigned."""
+        return self.notes.threshold if self.built else None
+
+    @anomaly_threshold.setter
+    def anomaly_threshold(self, score: float | None) -> None:
+        self._fitted_features()
+        self.notes.threshold = checks.optional_number("anomaly_threshold", score, "[0, inf)")
+
+    def set_anomaly_threshold(
+        self, x: Any, false_alarm_rate: float = 0.01, *, sample_weight: Any = None
+    ) -> float:
+        """Set the threshold that this share of the normal rows `x` exceed.
+
+        Use rows that the map was not trained on: those that it was lie closer to it.
+        """
+        rate = checks.number("false_alarm_rate", false_alarm_rate, "(0, 1)")
+        scored = self._measurable(self._read(x, sample_weight=sample_weight), self._distances)
+        self.notes.threshold = statistics.upper_quantile(((b.x, b.weight) for b in scored), rate)
+        return self.notes.threshold
+
+    def predict_anomalies(self, x: Any) -> np.ndarray:
+        """Whether each row's score is above the threshold. A row without a score is not."""
+        return self._noted("threshold", "set_anomaly_threshold") < self.anomaly_score(x)
+
+    def impute(self, x: Any) -> Any:
+        """A copy of `x` with its BMU's weights in each gap. A row without a unit stays empty."""
+        codebook, space = self._codebook().numpy(), self._space()
+
+        def fill(rows: np.ndarray) -> np.ndarray:
+            rows, gappy = np.array(rows), np.flatnonzero(np.isnan(rows).any(axis=1))
+            if len(gappy):
+                own, units = rows[gappy], self._bmus(rows[gappy])
+                guesses = space.at_length_of(tf.constant(own, tf.float64), codebook[units])
+                rows[gappy] = np.where(np.isnan(own) & (units >= 0)[:, None], guesses, own)
+            return rows
+
+        filled = self._by_rows(fill, x, None)
+        if not (isinstance(x, Mapping) or hasattr(x, "columns")):
+            return filled
+        table = dict(x) if isinstance(x, Mapping) else x.copy()
+        keys = {str(key): key for key in table}
+        names = self.features.names if set(self.features.names or [None]) <= set(keys) else keys
+        gappy = np.isnan(as_matrix(x, self.features)[0]).any(axis=0)
+        for name, column, changed in zip(names or keys, filled.T, gappy, strict=True):
+            if changed:
+                table[keys[name]] = column
+        return table
+
+    def _bmus(self, x: np.ndarray) -> np.ndarray:
+        found = matching.nearest(x, self._codebook(), self._space(), 1, matching.has_gaps(x))
+        return found.numpy()[:, 0]
+
+    def _distances(self, x: np.ndarray) -> np.ndarray:
+        return np.sqrt(matching.match(x, self._codebook(), self._space(), 1)[1])
+
+    def _measurable(
+        self, rows: Rows, function: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[Batch]:
+        """Batches with `function(x)` for `x`, of the rows where that is not negative or NaN."""
+        found = False
+        for x, y, weight in rows.batches():
+            batch = Batch(
+                function(x), x if y is None else y, np.ones(len(x)) if weight is None else weight
+            )
+            kept = np.flatnonzero((batch.x >= 0) & (batch.weight > 0))
+            if len(kept):
+                found = True
+                yield batch if len(kept) == len(x) else batch.take(kept)
+        if not found:
+            raise quality.nothing_to_measure()
+
+    def _grouped(self, rows: Rows, by: str) -> tuple[Iterator[Batch], int]:
+        """Batches for `statistics`, and the number of groups."""
+        checks.choice("by", by, ("unit", "cluster"))
+        groups = (
+            np.arange(self.grid.units) if by == "unit" else self._noted("clusters", "cluster_units")
+        )
+        groups = np.append(groups, -1)
+        return self._measurable(rows, lambda x: groups[self._bmus(x)]), groups.max() + 1
+
+    def _summary(
+        self, compute: Callable[..., np.ndarray], x: Any, values: Any, by: str, weight: Any
+    ) -> Any:
+        table = x if values is None else values
+        rows = self._read(
+            x, values if values is None else _as_values(values), weight, labelled=True
+        )
+        (batches, groups), shapes = self._grouped(rows, by), []
+
+        def as_columns(batch: Batch) -> Batch:
+            shapes.append(batch.y.shape[1:])
+            return batch._replace(y=_as_values(batch.y).reshape(len(batch.x), -1))
+
+        result = compute(rows, map(as_columns, batches), groups)
+        if hasattr(table, "columns"):
+            names = (self.features.names if values is None else None) or table.columns
+            return type(table)(result, columns=names).rename_axis(by)
+        result = result.reshape(groups, *shapes[0])
+        return self._on_grid(result) if by == "unit" else result
+
+    def _noted(self, name: str, method: str) -> Any:
+        self._fitted_features()
+        if (found := getattr(self.notes, name)) is None:
+            raise checks.NotFittedError(
+                f"The map has no {name}; training clears it. Call `{method}`."
+            )
+        return found
+
+    def _on_grid(self, by_unit: np.ndarray) -> np.ndarray:
+        return by_unit.reshape(self.grid.m, self.grid.n, *by_unit.shape[1:])
+
+    def _checked_grid(self, name: str, values: Any, dtype: type) -> np.ndarray | None:
+        self._fitted_features()
+        if values is None:
+            return None
+        array: np.ndarray = np.array(values, dtype)
+        shape = self.grid.m, self.grid.n
+        if array.shape not in [shape, (self.grid.units,)]:
+            raise ValueError(f"`{name}` must have shape {shape}. Received: {array.shape}")
+        return array.reshape(shape)
+
+
+def _as_values(values: Any) -> np.ndarray:
+    array = (
+        as_matrix(values, None)[0] if hasattr(values, "columns") else as_numbers(values, "`values`")
+    )
+    return array if array.dtype.kind == "f" else array.astype(np.float64)
+
+
+def _plain_if_whole(array: np.ma.MaskedArray) -> np.ndarray:
+    return array if np.ma.is_masked(array) else array.data

@@ -1,0 +1,137 @@
+"""Fits of a map by the batch algorithm."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import graphs, replicas, sampling, training
+from tfsom.core.checks import DataError
+from tfsom.core.rows import Batch
+from tfsom.som import batch, medians, schedules, shortcuts
+from tfsom.som.trainer import PREVIEW_ROWS, MapTrainer
+
+if TYPE_CHECKING:
+    from tfsom.som.model import SelfOrganizingMap
+
+
+class BatchTrainer(MapTrainer):
+    """Runs the schedule on all rows if the map is `exact`, and else on samples of them."""
+
+    def __init__(self, som: "SelfOrganizingMap", request: training.Request) -> None:
+        super().__init__(som, request)
+        units, features = self.grid.units, request.rows.features.width
+        if self.options.metric == "manhattan":
+            if units * features > medians.MOST_VALUES:
+                raise DataError(
+                    f"A Manhattan map may have {medians.MOST_VALUES:,} units × features. Received: "
+                    f"{units:,} × {features:,}. Use fewer, or `algorithm='online'`."
+                )
+            sample = self.deck.deal(PREVIEW_ROWS).data.x.astype(np.float64)
+            self.view = self.view._replace(bins=medians.Bins.of(sample, units))
+        self.radii, self.rates = schedules.schedule(self.options, self.epoch_count)
+        widths = self.neighborhood.width(self.radii)
+        self.strides = list(map(shortcuts.stride, widths))
+        self.sizes = shortcuts.sample_sizes(widths, units, len(self.deck), features)
+        # Rows that fit go to the device once, and not in every epoch.
+        fits = request.rows is self.held and self.held.data.x.size <= sampling.HELD_VALUES
+        self.resident = self._sample(len(self.deck)) if self.options.exact and fits else None
+        weight = self.deck.rows.data.weight
+        self.mean_weight = 1.0 if weight is None else float(weight.mean())
+
+    def _train(self, epoch: int) -> tuple[float, float]:
+        radius, rate, rows = self.radii[epoch], self.rates[epoch], self.request.rows
+        if self.options.exact:
+            self._update(self.resident or rows.epoch(), radius, rate)
+            return radius, rate
+        sample = self.deck.deal(self.sizes[epoch], start=self.sizes[:epoch].sum())
+        stands_for = (
+            1 if sample is self.deck.rows else self.mean_weight * len(self.deck) / len(sample)
+        )
+        self._update(sample.batches(), radius, rate, self.strides[epoch], stands_for)
+        if epoch + 1 == self.epoch_count and not self.holds_all:
+            self._update(rows.batches(), radius, 1.0, self.strides[epoch])
+        return radius, rate
+
+    def _smoothed(self, batches: Iterable[Batch], radius: float, stride: int) -> tf.Tensor:
+        strategy, codebook = self.som.distribute_strategy, self._codebook()
+        if self.options.exact:
+            sums = replicas.sum_over(strategy, shortcuts.exact_sums, batches, codebook, self.view)
+        else:
+            searched, view = self._searched(codebook)
+            if stride > 1:
+                searched = tf.gather(searched, self.grid.every(stride))
+            sums = replicas.sum_over(strategy, shortcuts.sums, batches, searched, view)
+        return batch.smooth(sums, self.neighborhood.factors(self.grid, radius, stride))
+
+    def _update(
+        self,
+        batches: Iterable[Batch],
+        radius: float,
+        rate: float,
+        stride: int = 1,
+        stands_for: float = 1,
+    ) -> None:
+        smoothed = self._smoothed(batches, radius, stride)
+        self._assign(
+            *_moved(self._codebook(), smoothed, np.array([rate, stands_for], float), self.view)
+        )
+
+    def _assign(self, codebook: tf.Tensor, mass: tf.Tensor) -> None:
+        self.som.codebook.value.assign(codebook)
+        self.som.mass.value.assign(mass)
+
+
+class ContinuingTrainer(BatchTrainer):
+    """`partial_fit`: each unit becomes the mean of its new rows and of those that it had."""
+
+    def start(self) -> None:
+        super().start()
+        self.earlier = self._codebook(), self.som.mass.value.read_value()
+
+    def _train(self, epoch: int) -> tuple[float, float]:
+        radius = self.options.final_radius
+        smoothed = self._smoothed(self.request.rows.batches(), radius, 1)
+        codebook, mass, rate = _merged(
+            *self.earlier, smoothed, np.float64(self.mean_weight), self.view
+        )
+        self._assign(codebook, mass)
+        return radius, rate
+
+
+def _targets(
+    codebook: tf.Tensor, smoothed: tf.Tensor, view: shortcuts.View
+) -> tuple[tf.Tensor, ...]:
+    return (
+        view.bins.medians(smoothed) if view.bins else batch.means(smoothed, tf.shape(codebook)[1])
+    )
+
+
+@graphs.traced
+def _moved(
+    codebook: tf.Tensor, smoothed: tf.Tensor, numbers: tf.Tensor, view: shortcuts.View
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The new codebook, and the weight of all rows near each unit."""
+    (target, weight), (rate, stands_for) = (
+        _targets(codebook, smoothed, view),
+        tf.unstack(numbers, 2),
+    )
+    moved = batch.blend(codebook, target, weight, rate, view.space)
+    return moved, stands_for * tf.reduce_mean(weight, axis=1)
+
+
+@graphs.traced
+def _merged(
+    codebook: tf.Tensor,
+    mass: tf.Tensor,
+    smoothed: tf.Tensor,
+    least: tf.Tensor,
+    view: shortcuts.View,
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The new codebook and mass, and the mean rate."""
+    target, weight = _targets(codebook, smoothed, view)
+    # A unit without rows counts as having one, or it would jump to any new row, however far.
+    rate = weight / (weight + tf.maximum(mass, least)[:, None])
+    moved = batch.blend(codebook, target, weight, rate, view.space)
+    return moved, mass + tf.reduce_mean(weight, axis=1), tf.reduce_mean(rate)

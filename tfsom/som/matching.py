@@ -1,0 +1,144 @@
+"""Best-matching units in a `Space`. Complete rows take the core's search, unless in Manhattan."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import distances, graphs, pruning, search
+from tfsom.core.search import NO_UNIT
+from tfsom.som.space import Space, masked_scores
+from tfsom.som.subspace import Projection
+
+# With fewer terms than this, a Manhattan search is over before XLA has compiled.
+COMPILED_TERMS = 2**22
+
+
+def has_gaps(x: Any) -> bool:
+    """Whether rows may hold NaN. In a graph they always may."""
+    return tf.is_symbolic_tensor(x) or bool(np.size(x) and np.isnan(np.min(x)))
+
+
+def match(x: Any, codebook: tf.Tensor, space: Space, count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's `count` best units, (rows, count), and its squared distance to the best.
+
+    A row with nothing to measure gets −1 and NaN.
+    """
+    gaps, x = has_gaps(x), graphs.as_tensor(x)
+    units = nearest(x, codebook, space, count, gaps)
+    return units, to_units(x, codebook, space, units, gaps)
+
+
+def nearest(x: Any, codebook: tf.Tensor, space: Space, count: int, gaps: bool) -> tf.Tensor:
+    """The exact winners, (rows, count)."""
+    if _is_plain(space, gaps):
+        return search.nearest(x, codebook, count)
+    return _nearest(x, codebook, space, count, gaps)
+
+
+def to_units(
+    x: tf.Tensor, codebook: tf.Tensor, space: Space, units: tf.Tensor, gaps: bool
+) -> tf.Tensor:
+    """d² from each row to the unit in the first column of `units`; NaN where that is −1."""
+    if _is_plain(space, gaps):
+        return distances.to_units(x, codebook, units)
+    return _to_units(x, codebook, space, units)
+
+
+def winners(
+    z: tf.Tensor,
+    w: tf.Tensor,
+    space: Space,
+    count: int,
+    gaps: bool,
+    rough: bool = False,
+    projection: Projection | None = None,
+) -> tf.Tensor:
+    """Winners for embedded rows, among units w that lie in the `projection` if there is one."""
+    if gaps or space.metric == "manhattan":
+        found = _by_brute_force(z, w, space, count, rough)
+    else:
+        find = search.roughly_nearest if rough else search.nearest
+        found = find(projection(z) if projection else z, w, count)
+    return (
+        tf.where(space.usable(z)[:, None], found, NO_UNIT)
+        if gaps or space.metric == "cosine"
+        else found
+    )
+
+
+def _is_plain(space: Space, gaps: bool) -> bool:
+    return space.metric == "euclidean" and space.origin is None and not gaps
+
+
+@graphs.traced
+def _nearest(x: tf.Tensor, codebook: tf.Tensor, space: Space, count: int, gaps: bool) -> tf.Tensor:
+    z = x if _is_plain(space, False) else space.embed(tf.cast(x, tf.float64), gaps)
+    w = space.embed(codebook)
+    if not gaps or space.metric == "manhattan":
+        return winners(z, w, space, count, gaps)
+    gappy = tf.cast(tf.reduce_any(tf.math.is_nan(z), axis=1), tf.int32)
+    parts = tf.dynamic_partition(z, gappy, 2)
+    found = [winners(part, w, space, count, bool(i)) for i, part in enumerate(parts)]
+    return tf.dynamic_stitch(tf.dynamic_partition(tf.range(tf.size(gappy)), gappy, 2), found)
+
+
+@graphs.traced
+def _to_units(x: tf.Tensor, codebook: tf.Tensor, space: Space, units: tf.Tensor) -> tf.Tensor:
+    w, units = space.scaled(codebook), units[:, 0]
+
+    def measure(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
+        z = space.scaled(tf.cast(graphs.block(x, start, stop), tf.float64))
+        return space.squared(z, tf.gather(w, tf.maximum(units[start:stop], 0)))
+
+    size = graphs.block_rows(8 * tf.shape(x)[1])
+    squared = graphs.map_blocks(measure, tf.size(units), size, tf.float64)
+    return tf.where(units < 0, tf.constant(np.nan, tf.float64), squared)
+
+
+def _by_brute_force(z: tf.Tensor, w: tf.Tensor, space: Space, count: int, rough: bool) -> tf.Tensor:
+    rows, (units, features) = tf.shape(z)[0], tf.unstack(tf.shape(w))
+    size = graphs.block_rows(units + features)
+
+    def lowest(scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        first, value = pruning.row_minima(scores)
+        found = [tf.where(tf.math.is_finite(value), first, NO_UNIT)]
+        if count == 2:
+            found.append(
+                pruning.row_minima(scores + tf.one_hot(first, units, np.inf, dtype=scores.dtype))[0]
+            )
+        return tf.reshape(tf.stack(found, axis=1), [-1]), value
+
+    def search_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
+        block = graphs.block(z, start, stop)
+        if space.metric == "manhattan":
+            return lowest(_manhattan_table(tf.cast(block, tf.float64), w, size))[0]
+
+        def precisely() -> tf.Tensor:
+            return lowest(space.table(tf.cast(block, tf.float64), w))[0]
+
+        if not rough or space.metric == "cosine":
+            return precisely()
+        scores, norms = masked_scores(block, w, tf.float32)
+        found, value = lowest(scores)
+        return tf.cond(tf.reduce_all(search.resolved(value, norms)), lambda: found, precisely)
+
+    return tf.reshape(graphs.map_blocks(search_block, rows, size, tf.int32), [-1, count])
+
+
+def _manhattan_table(z: tf.Tensor, w: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    rows = tf.shape(z)[0]
+    # XLA compiles for each shape, so every block is padded to the same size.
+    return tf.cond(
+        tf.cast(rows, tf.int64) * tf.size(w, tf.int64) < COMPILED_TERMS,
+        lambda: _absolute_gaps(z, tf.transpose(w)),
+        lambda: _compiled_gaps(tf.pad(z, [[0, size - rows], [0, 0]]), tf.transpose(w))[:rows],
+    )
+
+
+def _absolute_gaps(z: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    z, mask = distances.observed(z)
+    return tf.reduce_sum(tf.abs(z[:, :, None] - columns) * mask[:, :, None], axis=1)
+
+
+_compiled_gaps = tf.function(_absolute_gaps, jit_compile=True, autograph=False)

@@ -1,0 +1,71 @@
+"""The Manhattan update: weighted medians, from histograms that add up over rows as sums do."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core.rows import Batch
+
+HISTOGRAM_VALUES = 2**22
+LEAST_BINS, MOST_BINS = 32, 4096
+# The histograms of so many units × features take 1 GB.
+MOST_VALUES = 2**22
+
+
+class Bins(NamedTuple):
+    """Each bin's lowest and highest value in a sample, (features, bins).
+
+    Where a feature has no more distinct values than bins, each has its own, and medians are exact.
+    """
+
+    low: tf.Tensor
+    high: tf.Tensor
+
+    @classmethod
+    def of(cls, sample: np.ndarray, units: int) -> "Bins":
+        most = int(np.clip(HISTOGRAM_VALUES // (units * sample.shape[1]), LEAST_BINS, MOST_BINS))
+        ranges = [_ranges(np.sort(column[~np.isnan(column)]), most) for column in sample.T]
+        count = max(len(own) for own in ranges)
+        padded = np.array([np.pad(own, [(count - len(own), 0), (0, 0)], "edge") for own in ranges])
+        return cls(*(tf.constant(ends, tf.float64) for ends in np.moveaxis(padded, 2, 0)))
+
+    def histograms(self, batch: Batch, bmus: tf.Tensor, searched: tf.Tensor) -> tf.Tensor:
+        """The weight of each BMU's rows in each bin, (units, features · bins)."""
+        (features, bins), units = tf.unstack(tf.shape(self.low)), tf.shape(searched)[0]
+        x, bmus = tf.transpose(tf.cast(batch.x, tf.float64)), tf.reshape(bmus, [-1])
+        places = tf.searchsorted((self.high[:, :-1] + self.low[:, 1:]) / 2, x, side="right")
+        cells = (bmus * features + tf.range(features)[:, None]) * bins + places
+        cells = tf.where(tf.math.is_nan(x) | (bmus < 0), -1, cells)
+        weight = tf.ones_like(x) * (1 if batch.weight is None else batch.weight)
+        counts = tf.math.unsorted_segment_sum(weight, cells, units * features * bins)
+        return tf.reshape(counts, [units, -1])
+
+    def medians(self, smoothed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each unit's target, and the weight behind it, both (units, features)."""
+        features, bins = tf.unstack(tf.shape(self.low))
+        counts = tf.reshape(smoothed, [-1, features, bins])
+        running = tf.cumsum(counts, axis=2)
+        weight = running[:, :, -1]
+
+        def crossing(mark: tf.Tensor) -> tf.Tensor:
+            place = tf.minimum(tf.searchsorted(running, mark[:, :, None])[:, :, 0], bins - 1)
+            above, inside = (tf.gather(part, place, batch_dims=2) for part in (running, counts))
+            low, high = (
+                tf.gather(tf.reshape(e, [-1]), place + tf.range(features) * bins) for e in self
+            )
+            return high - (high - low) * tf.math.divide_no_nan(above - mark, inside)
+
+        # Where half of the weight ends between two values, the median is midway.
+        return (crossing(weight * (0.5 - 1e-12)) + crossing(weight * (0.5 + 1e-12))) / 2, weight
+
+
+def _ranges(values: np.ndarray, most: int) -> np.ndarray:
+    """(bins, 2) for sorted values: half of the cuts at quantiles, and half evenly spaced."""
+    cuts = np.unique(values) if len(values) else np.zeros(1)
+    if len(cuts) <= most:
+        return np.c_[cuts, cuts]
+    shares = np.arange(most // 2) / (most // 2)
+    cuts = np.r_[np.quantile(values, shares), values[0] + shares * np.ptp(values)]
+    starts = np.unique(np.searchsorted(values, cuts))
+    return np.c_[values[starts], values[np.r_[starts[1:], len(values)] - 1]]

@@ -1,0 +1,120 @@
+"""Kohonen's online rule, w ← w + α(t) · h(t) · (x − w), as a loop that XLA compiles."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import training
+from tfsom.core.distances import observed
+from tfsom.som import schedules
+from tfsom.som.grid import Grid
+from tfsom.som.neighborhoods import Neighborhood
+from tfsom.som.trainer import MapTrainer
+
+if TYPE_CHECKING:
+    from tfsom.som.model import SelfOrganizingMap
+
+DEFAULT_EPOCHS = 10
+# XLA compiles for each shape, so rows go to the loop in padded chunks of this size.
+CHUNK_ROWS = 2048
+
+
+class OnlineTrainer(MapTrainer):
+    """Each epoch shows the rows in a new random order, each as often as its weight is worth."""
+
+    def __init__(self, som: "SelfOrganizingMap", request: training.Request) -> None:
+        self.epochs = None if request.epochs_given else DEFAULT_EPOCHS
+        super().__init__(som, request)
+        space, x = self.space, self.sample.x
+        # The loop works around an origin and at a scale of about 1, where float32 will do.
+        self.origin, self.scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+        factor = np.ones(x.shape[1]) if space.factor is None else space.factor.numpy()
+        if space.metric == "cosine":
+            self.origin, self.scale = map(np.asarray, self.scaling)
+        importance = (factor * self.scale) ** (1 if space.metric == "manhattan" else 2)
+        self.importance = importance if space.metric == "cosine" else importance / importance.max()
+        deviations = np.abs(x - np.median(x, axis=0)) / self.scale
+        typical = np.median(deviations, axis=0)
+        self.longest_step = np.where(typical > 0, typical, 1) / 2
+        self.gaps_on_grid = _squared_gaps(self.grid)
+        self.precise = self.options.exact
+
+    def run_epoch(self, epoch: int) -> training.Logs:
+        logs = super().run_epoch(epoch)
+        self.precise |= self.errors.squared < 1e-8 * self.variance
+        return logs
+
+    def _train(self, epoch: int) -> tuple[float, float]:
+        dtype, count = np.float64 if self.precise else np.float32, len(self.deck)
+        order = self.deck.shuffled(self.request.rng)
+        steps = self.epoch_count * count
+        progress = (epoch * count + np.arange(count)) / max(steps - 1, 1)
+        schedule = schedules.online(
+            self.options, np.ones(count) if self.request.resumes else progress
+        )
+        w = ((self._codebook().numpy() - self.origin) / self.scale).T
+        w, *fixed = (
+            tf.constant(part.astype(dtype))
+            for part in (w, self.importance, self.longest_step, self.gaps_on_grid)
+        )
+        for start in range(0, count, CHUNK_ROWS):
+            chunk = slice(start, start + CHUNK_ROWS)
+            x = self.deck.rows.data.x[order[chunk]]
+            if self.space.metric == "cosine":
+                x = self.space.normalized(tf.constant(x, tf.float64), self.gaps).numpy()
+            rows = np.zeros((CHUNK_ROWS, x.shape[1] + 2), dtype)
+            rows[: len(x), :-2] = (x - self.origin) / self.scale
+            rows[: len(x), -2:] = np.c_[schedule.radius[chunk], schedule.learning_rate[chunk]]
+            how = self.neighborhood, self.space.metric, self.gaps
+            w = _run(w, tf.constant(rows), tf.constant(len(x)), *fixed, *how)
+        self.som.codebook.assign(w.numpy().T * self.scale + self.origin)
+        return schedule.radius[-1], schedule.learning_rate[-1]
+
+
+def _squared_gaps(grid: Grid) -> np.ndarray:
+    """(2, 2m − 1, 2n − 1): squared distances from a unit of an even or odd row, at the centre."""
+    rows, parity = np.arange(1 - grid.m, grid.m)[:, None], np.arange(2)[:, None, None]
+    columns = np.arange(1 - grid.n, grid.n) + grid.shift(parity + rows) - grid.shift(parity)
+    return grid.down(rows) ** 2 + grid.across(columns) ** 2
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _run(
+    w: tf.Tensor,
+    rows: tf.Tensor,
+    count: tf.Tensor,
+    importance: tf.Tensor,
+    longest_step: tf.Tensor,
+    gaps_on_grid: tf.Tensor,
+    neighborhood: Neighborhood,
+    metric: str,
+    gaps: bool,
+) -> tf.Tensor:
+    """w (features, units) after the first `count` rows, which end in their radius and rate."""
+    m, n = ((side + 1) // 2 for side in gaps_on_grid.shape[1:])
+    importance = importance[:, None]
+
+    def step(index: tf.Tensor, w: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        row = rows[index]
+        x, mask = observed(row[:-2, None]) if gaps else (row[:-2, None], 1)
+        pull = (x - w) * mask
+        if metric == "cosine":
+            lengths = tf.reduce_sum(importance * mask * w * w, axis=0)
+            scores = -tf.reduce_sum(importance * x * w, axis=0) * tf.math.rsqrt(lengths + 1e-30)
+        else:
+            scores = tf.reduce_sum(
+                importance * (tf.abs(pull) if metric == "manhattan" else pull * pull), 0
+            )
+        bmu = tf.argmin(scores, output_type=tf.int32)
+        corner = [bmu // n % 2, m - 1 - bmu // n, n - 1 - bmu % n]
+        squared = tf.reshape(tf.slice(gaps_on_grid, corner, [1, m, n]), [-1])
+        if metric == "manhattan":
+            # Steps of bounded length lead towards the median, and not the mean.
+            pull = tf.clip_by_value(pull, -longest_step[:, None], longest_step[:, None])
+        w += row[-1] * neighborhood.strength(squared, row[-2], tf) * pull
+        if metric == "cosine":
+            w *= tf.math.rsqrt(tf.reduce_sum(importance * w * w, axis=0) + 1e-30)
+        return index + 1, w
+
+    return tf.while_loop(lambda index, _: index < count, step, (0, w))[1]
