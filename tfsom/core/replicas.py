@@ -1,49 +1,73 @@
 """Sums over batches and over the replicas of a `tf.distribute` strategy."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfsom.core import graphs
-from tfsom.core.rows import Batch
+from tfsom.core import graphs, workers
+from tfsom.core.rows import Batch, Rows
+
+
+class Towers(NamedTuple):
+    """Who shares a sum. If `sharded`, each worker has batches of its own; else all have the same."""
+
+    strategy: tf.distribute.Strategy
+    sharded: bool = False
+
+    @classmethod
+    def reading(cls, strategy: tf.distribute.Strategy, rows: Rows) -> "Towers":
+        return cls(strategy, rows.shared_by is not None)
+
+    def agreed(self, value: Any) -> Any:
+        """A value that was read off the batches, made the same on all workers."""
+        return workers.from_chief(self.strategy, value) if self.sharded else value
 
 
 def sum_over(
-    strategy: tf.distribute.Strategy,
+    towers: Towers | tf.distribute.Strategy | None,
     function: Callable[..., Any],
     batches: Iterable[Batch],
     *shared: Any,
 ) -> Any:
-    """Σ function(batch, *shared), with each batch split between the replicas.
+    """Σ function(batch, *shared), with each batch split between the replicas; None is this device.
 
     `function` returns a tensor, or a tuple of tensors, that adds up over rows. Replicas exchange
-    these sums and never means, so uneven and empty shards are exact.
+    these sums and never means, so uneven and empty shards are exact. Workers do so once, at the end.
     """
+    strategy, sharded = towers if isinstance(towers, Towers) else (towers, False)
+    alone = strategy is None or strategy.num_replicas_in_sync == 1
     total = None
     for batch in batches:
         batch = Batch(*map(graphs.as_tensor, batch))
-        if strategy.num_replicas_in_sync == 1:
+        if alone:
             part = function(batch, *shared)
         else:
-            part = _sum_over_replicas(strategy, function, batch, *shared)
+            part = _sum_on_this_worker(strategy, sharded, function, batch, *shared)
         total = part if total is None else tf.nest.map_structure(tf.add, total, part)
-    return total
+    if alone or workers.count(strategy) == 1:
+        return total
+    return tf.nest.map_structure(lambda part: _sum_over_workers(strategy, part), total)
 
 
 @graphs.traced
-def _sum_over_replicas(
+def _sum_on_this_worker(
     strategy: tf.distribute.Strategy,
+    sharded: bool,
     function: Callable[..., Any],
     batch: Batch,
     *shared: Any,
 ) -> Any:
     def shard(context: tf.distribute.experimental.ValueContext) -> Batch:
-        replicas = context.num_replicas_in_sync
+        replicas = len(strategy.extended.worker_devices) if sharded else context.num_replicas_in_sync
         size = (tf.shape(batch.x)[0] + replicas - 1) // replicas
-        start = size * context.replica_id_in_sync_group
+        start = size * (context.replica_id_in_sync_group % replicas)
         return Batch(*(None if t is None else t[start : start + size] for t in batch))
 
     shards = strategy.experimental_distribute_values_from_function(shard)
     parts = strategy.run(tf.autograph.experimental.do_not_convert(function), (shards, *shared))
-    return tf.nest.map_structure(lambda part: strategy.reduce("SUM", part, axis=None), parts)
+    return tf.nest.map_structure(lambda *own: tf.add_n(own), *strategy.experimental_local_results(parts))
+
+
+def _sum_over_workers(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
+    return strategy.reduce("SUM", workers.once_a_worker(strategy, part, tf.zeros_like(part)), None)

@@ -10,7 +10,7 @@ from tfsom.langid import network, words
 from tfsom.langid.features import Settings
 
 # Any word may be a name or a quotation, so none counts against a language by more than this.
-LEAST_PROBABILITY = 1e-3
+LEAST_PROBABILITY = 1e-4
 BLOCK_TEXTS = 1024
 
 
@@ -49,7 +49,7 @@ class Pieces(NamedTuple):
     owners: tf.Tensor  # (pieces,), in order
 
     def logs(self) -> tf.Tensor:
-        """log(p + 0.001) for each distinct piece and language."""
+        """log(p + 0.0001) for each distinct piece and language."""
         return tf.math.log(tf.nn.softmax(self.logits) + LEAST_PROBABILITY)
 
     def by_text(self, texts: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
@@ -75,6 +75,6 @@ def in_blocks(
         return tf.reshape(function(texts[start:stop]), [-1])
 
     count = tf.size(texts)
-    size = tf.clip_by_value(count // graphs.BLOCKS_IN_FLIGHT + 1, 64, BLOCK_TEXTS)
+    size = tf.clip_by_value(count // graphs.BLOCKS_IN_FLIGHT + 1, BLOCK_TEXTS // 2, BLOCK_TEXTS)
     joined = graphs.map_blocks(flat, tf.maximum(count, 1), size, tf.float32)
     return tf.reshape(joined, [count, width])
