@@ -15,6 +15,9 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", metavar="WORD", help="only cases with such a name")
     parser.add_argument("--skip", nargs="+", default=[], metavar="PEER", help="peers to leave out")
     parser.add_argument(
+        "--towers", type=int, default=1, help="GPUs, or else CPU devices, for tfsom"
+    )
+    parser.add_argument(
         "--fashion",
         type=pathlib.Path,
         default="/usr/share/datasets/fashion-mnist",

@@ -28,6 +28,7 @@ class Bench:
         """Call `benchmarks.<function>` here, or in the environment of the suite `peers`."""
         python = self._environment(peers) if peers else sys.executable
         command = [python, "-m", "benchmarks.worker", function, json.dumps(arguments)]
+        command.append(str(1 if peers else self.options.towers))
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{function} failed:\n{done.stderr[-3000:]}")

@@ -1,5 +1,6 @@
 """The inside of a benchmark process: calls one function, and prints its result as JSON."""
 
+import contextlib
 import importlib
 import json
 import resource
@@ -30,7 +31,22 @@ def timed(call: Callable[[], Any], budget: float = 4.0) -> tuple[Any, dict[str, 
     }
 
 
+def on_towers(count: int) -> contextlib.AbstractContextManager:
+    """The scope in which tfsom's models train on so many devices."""
+    if count == 1:
+        return contextlib.nullcontext()
+    import tensorflow as tf
+
+    kind = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
+    processor = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(
+        processor, [tf.config.LogicalDeviceConfiguration()] * count
+    )
+    return tf.distribute.MirroredStrategy(tf.config.list_logical_devices(kind)[:count]).scope()
+
+
 if __name__ == "__main__":
     module, name = f"benchmarks.{sys.argv[1]}".rsplit(".", 1)
-    answer = getattr(importlib.import_module(module), name)(**json.loads(sys.argv[2]))
+    with on_towers(int(sys.argv[3])):
+        answer = getattr(importlib.import_module(module), name)(**json.loads(sys.argv[2]))
     print(f"\n{json.dumps(answer)}")

@@ -25,7 +25,9 @@ def rng():
 @pytest.fixture(scope="session")
 def towers():
     devices = tf.config.list_logical_devices("CPU")
-    return {count: tf.distribute.MirroredStrategy(devices[:count]) for count in (2, 3)}
+    # Collective ops, the default, allow only one number of devices in a process.
+    reductions = {2: None, 3: tf.distribute.ReductionToOneDevice()}
+    return {n: tf.distribute.MirroredStrategy(devices[:n], how) for n, how in reductions.items()}
 
 
 @pytest.fixture

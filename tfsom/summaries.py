@@ -11,7 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from tensorboard.plugins import projector
 
-from tfsom.core import checks
+from tfsom.core import checks, training
 from tfsom.plots.offered import pictures
 from tfsom.som.model import SelfOrganizingMap
 
@@ -19,7 +19,7 @@ STATISTICS = ("mean", "std", "min", "max")
 HISTOGRAM_BINS = 30
 
 
-class TensorBoard(keras.callbacks.Callback):
+class TensorBoard(training.WritesFiles):
     """Writes a fit to `log_dir`, for `tensorboard --logdir`.
 
     Each epoch gives every logged value, and for each weight array its mean, standard deviation,

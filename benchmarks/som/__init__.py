@@ -119,7 +119,7 @@ def shortcuts(bench: Bench) -> None:
 
 
 def variants(bench: Bench) -> None:
-    """Other grids and metrics beside the plain fit. QE is on every 25th row, in the fit's metric."""
+    """Other grids and metrics beside the plain fit. QE is on every 25th row."""
     table, job = (
         Table("Variant", "Warm s", "Of the plain fit", "Peak MB", "QE"),
         {"data": bench.data("patches"), "side": 30},
@@ -175,7 +175,27 @@ def compression(bench: Bench) -> None:
         table.row(name + ", grey" * grey, side**2, *cells)
 
 
+def scale(bench: Bench) -> None:
+    """Rows × 16 in ten clusters on 32×32, from a sorted file of up to 6.4 GB."""
+    table, path = Table("Rows", "Source", "Seconds", "Peak MB", "QE"), bench.cache / "rows.bin"
+    for rows, sources in {
+        10**7: ["shuffled, in memory", "memmap", "tf.data"],
+        10**8: ["memmap", "tf.data"],
+    }.items():
+        bench.run("som.scale.write", path=str(path), rows=rows)
+        for source in filter(bench.wants, sources):
+            result = bench.run("som.scale.fit", path=str(path), source=source)
+            table.row(
+                f"{rows:,}",
+                source,
+                f"{result['first']:.1f}",
+                f"{result['mb']:.0f}",
+                f"{result['qe']:.4f}",
+            )
+        path.unlink()
+
+
 SUITES = {
     f"som-{suite.__name__}": suite
-    for suite in (fit, predict, overheads, shortcuts, variants, online, compression)
+    for suite in (fit, predict, overheads, shortcuts, variants, online, compression, scale)
 }

@@ -9,11 +9,17 @@ from benchmarks.worker import timed
 EPOCHS = 10
 
 
+def _device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def _fastersom_options(side: int, width: float) -> dict[str, object]:
     first = math.ceil(side / 2) / 2
     # Its schedule would reach `sigma_final` one epoch after the last.
     final = first * (width / first) ** (EPOCHS / (EPOCHS - 1))
-    return {"n_epochs": EPOCHS, "sigma_final": final, "random_state": 0, "device": "cpu"}
+    return {"n_epochs": EPOCHS, "sigma_final": final, "random_state": 0, "device": _device()}
 
 
 def fit_fastersom(data: str, side: int, width: float, output: str) -> dict[str, float]:
@@ -47,7 +53,7 @@ def predict_fastersom(data: str, side: int, weights: str) -> dict[str, float]:
     import fastersom
 
     x = np.load(data)["x"]
-    som = fastersom.SOM(side, side, n_epochs=0, init=np.load(weights), device="cpu").fit(x[:10])
+    som = fastersom.SOM(side, side, n_epochs=0, init=np.load(weights), device=_device()).fit(x[:10])
     return timed(lambda: som.predict(x))[1]
 
 

@@ -34,7 +34,9 @@ class Backup:
         """Refuse to go on from another fit's state."""
         self._identity = json.loads(json.dumps(identity))
         earlier = self.facts.get("identity", self._identity)
-        if changed := [key for key in earlier | identity if earlier.get(key) != self._identity.get(key)]:
+        if changed := [
+            key for key in earlier | identity if earlier.get(key) != self._identity.get(key)
+        ]:
             raise ValueError(
                 f"{self.path} is from a fit that differs in: {', '.join(changed)}. Delete it, or "
                 "use another `backup_dir`."
@@ -44,9 +46,15 @@ class Backup:
         if not self.writes:
             return
         sizes = {name: len(own) for name, own in arrays.items()}
-        header = facts | {"identity": self._identity, "sizes": sizes, "format_version": saving.FORMAT_VERSION}
+        header = facts | {
+            "identity": self._identity,
+            "sizes": sizes,
+            "format_version": saving.FORMAT_VERSION,
+        }
         named: dict[str, Any] = {
-            f"{name}{place}": array for name, own in arrays.items() for place, array in enumerate(own)
+            f"{name}{place}": array
+            for name, own in arrays.items()
+            for place, array in enumerate(own)
         }
         with saving.replacing(self.path) as draft:
             np.savez(draft, header=json.dumps(header, default=float), **named)
@@ -67,4 +75,6 @@ class Backup:
                     for name, size in self.facts["sizes"].items()
                 }
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise ValueError(f"{self.path} cannot be resumed ({error}). Delete it to start afresh.") from error
+            raise ValueError(
+                f"{self.path} cannot be resumed ({error}). Delete it to start afresh."
+            ) from error

@@ -55,6 +55,6 @@ def optional_number(name: str, value: Any, interval: str) -> float | None:
     return None if value is None else number(name, value, interval)
 
 
-def generator(seed: int | None) -> np.random.Generator:
-    """Random numbers from `seed`, or else from what `keras.utils.set_random_seed` fixes."""
-    return np.random.default_rng(random.getrandbits(63) if seed is None else seed)
+def some_seed(seed: int | None) -> int:
+    """`seed`, or else one from what `keras.utils.set_random_seed` fixes."""
+    return random.getrandbits(63) if seed is None else seed

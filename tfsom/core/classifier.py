@@ -98,7 +98,8 @@ class Classifier(Model):
         declared, validation = request.classes, request.validation
         if request.partial and self.options.class_weight == "balanced":
             raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
-        found, totals = labels.count(b._replace(y=self._labels(b.y)) for b in rows.pieces())
+        pieces = (piece._replace(y=self._labels(piece.y)) for piece in rows.pieces())
+        found, totals = labels.count(pieces, rows.shared_by)
         classes = found if declared is None else labels.distinct(labels.as_labels(declared))
         if self.built:
             labels.encode(classes, self._classes)

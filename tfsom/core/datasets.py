@@ -59,6 +59,10 @@ class DatasetRows(Rows):
         self._endless = self._endless or self._dataset.repeat().as_numpy_iterator()
         return self._joined(self._read(itertools.islice(self._endless, self._steps)))
 
+    def skip(self, epochs: int) -> None:
+        if self._steps is not None:
+            self._endless = self._dataset.repeat().skip(epochs * self._steps).as_numpy_iterator()
+
     def _read(self, elements: Iterator[dict[str, Any]]) -> Iterator[Batch]:
         with reading():
             yield from self._checked(Batch(**parts) for parts in elements if len(parts["x"]))

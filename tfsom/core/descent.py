@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 
@@ -26,6 +27,13 @@ class Descent:
 
     def weights(self) -> list[tf.Tensor]:
         return [variable.value.read_value() for variable in self.variables]
+
+    def state(self) -> list[np.ndarray]:
+        """The optimizer's step count, rate and momentum."""
+        return [variable.numpy() for variable in self.optimizer.variables]
+
+    def resume(self, state: list[np.ndarray]) -> None:
+        self.optimizer.set_weights(state)
 
     def step(self, rows: tf.Tensor, *sums: tf.Tensor) -> None:
         """One step along `sums` / `rows`, in TensorFlow ops."""

@@ -27,7 +27,7 @@ def traced(function: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     @functools.cache
-    def graph(signature: tuple[Any, ...], tf32: bool) -> Any:
+    def graph(signature: tuple[Any, ...], gpu: bool, tf32: bool) -> Any:
         def bound(*tensors: tf.Tensor) -> Any:
             inputs = iter(tensors)
             return function(
@@ -49,7 +49,7 @@ def traced(function: Callable[..., Any]) -> Callable[..., Any]:
             tensors.append(value)
             return _Input(value.dtype, value.ndim)
 
-        return graph(_map(describe, arguments), tf32_in_use())(*tensors)
+        return graph(_map(describe, arguments), has_gpu(), tf32_in_use())(*tensors)
 
     return call
 

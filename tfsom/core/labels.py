@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfsom.core import checks
+from tfsom.core import checks, workers
 from tfsom.core.checks import DataError
 from tfsom.core.rows import Batch
 
@@ -40,13 +40,18 @@ def distinct(y: np.ndarray) -> np.ndarray:
         raise DataError(f"Labels are missing, or cannot be sorted: {error}") from error
 
 
-def count(batches: Iterable[Batch]) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and the total sample weight of each."""
+def count(batches: Iterable[Batch], shared_by: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and the total sample weight of each; see `Rows.shared_by`."""
     found, totals = [], []
     for batch in batches:
         y = as_labels(batch.y)
         found.append(distinct(y))
         totals.append(np.bincount(encode(y, found[-1]), batch.weight))
+    own = _merged(found, totals)
+    return _merged(*zip(*workers.exchange(shared_by, own), strict=True)) if shared_by else own
+
+
+def _merged(found: Any, totals: Any) -> tuple[np.ndarray, np.ndarray]:
     classes = distinct(np.concatenate(found))
     return classes, np.bincount(encode(np.concatenate(found), classes), np.concatenate(totals))
 

@@ -1,15 +1,17 @@
 """What every tfsom model shares: fitting, evaluating, saving and exporting."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, inputs, saving, training
+from tfsom.core import checks, inputs, sampling, saving, training, workers
+from tfsom.core.backup import Backup
 from tfsom.core.features import Features, as_matrix, as_tensor_matrix
 from tfsom.core.findings import Findings
 from tfsom.core.rows import Rows
@@ -78,9 +80,10 @@ class Model(keras.Model):
         sample_weight: Any = None,
         validation_data: Any = None,
         callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        backup_dir: saving.Path | None = None,
         verbose: int | str = "auto",
     ) -> keras.callbacks.History:
-        """Train afresh. Bad data raises `DataError` and leaves the model as it was.
+        """Train afresh, or from a backup. Bad data raises `DataError`, and changes nothing.
 
         Args:
             x: an array, list, DataFrame, dict of columns or memmap of shape (rows, features), or
@@ -94,6 +97,8 @@ class Model(keras.Model):
             validation_data: `x`, `(x, y)`, `(x, y, weight)` or a dataset, measured in full after
                 each epoch and logged with the prefix `val_`.
             callbacks: Keras callbacks.
+            backup_dir: a folder for the state after each epoch. If the fit is killed, the same
+                call goes on from there. The backup is deleted when the fit ends.
             verbose: 0 for silence, 1 for a progress bar, 2 for a line each epoch.
         """
         return self._fit(
@@ -105,6 +110,7 @@ class Model(keras.Model):
             sample_weight=sample_weight,
             validation_data=validation_data,
             callbacks=callbacks,
+            backup_dir=backup_dir,
             verbose=verbose,
         )
 
@@ -123,6 +129,7 @@ class Model(keras.Model):
         sample_weight: Any = None,
         validation_data: Any = None,
         callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        backup_dir: saving.Path | None = None,
         verbose: int | str,
         partial: bool = False,
         classes: Any = None,
@@ -141,36 +148,57 @@ class Model(keras.Model):
             steps_per_epoch=steps_per_epoch,
             epochs=epochs,
         )
+        strategy = self.distribute_strategy
+        rows = workers.agree_on(strategy, rows)
         validation = self._validation_rows(validation_data, rows.features)
-        rng, resumes = checks.generator(self.seed), partial and self._fitted
-        trainer = (make_trainer or self._trainer)(
-            training.Request(
-                rows, validation, epochs, given, batch_size, rng, partial, resumes, classes
-            )
+        backup = None if backup_dir is None else Backup(backup_dir, strategy)
+        seed = int(workers.from_chief(strategy, str(checks.some_seed(self.seed))))
+        seed, resumes = backup.facts.get("seed", seed) if backup else seed, partial and self._fitted
+        request = training.Request(
+            rows, validation, epochs, given, batch_size, seed, partial, resumes, classes
         )
+        trainer = (make_trainer or self._trainer)(request)
+        if backup:
+            backup.check(self._identity(request))
+        loop = training.Loop(self, trainer, request, backup)
+        validate = None if validation is None else lambda: self._measure(validation)
+        with self._changing(loop):
+            trainer.start()
+            return loop.run(validate, callbacks, 1 if verbose == "auto" else int(verbose))
+
+    @contextlib.contextmanager
+    def _changing(self, loop: training.Loop) -> Iterator[None]:
+        """If the fit fails or is interrupted, the model keeps its last finished epoch.
+
+        Without one, or if the data is bad, it stays as it was.
+        """
         restore, history = (self._restorer() if self._fitted else None), self.history
-        self._build_for(rows.features, trainer.layout)
+        self._build_for(loop.request.rows.features, loop.trainer.layout)
         try:
             self._fitted = True
-            trainer.start()
-            return training.run(
-                self,
-                trainer,
-                epochs=trainer.epochs or epochs,
-                validate=None if validation is None else lambda: self._measure(validation),
-                callbacks=callbacks,
-                verbose=1 if verbose == "auto" else int(verbose),
-            )
-        except Exception as error:
-            # Finished epochs are worth keeping if a callback fails, but not if the data is bad.
-            trained = self.history is not history and self.history.history
-            if isinstance(error, checks.DataError) or not trained:
+            yield
+        except BaseException as error:
+            if loop.finished is not None and not isinstance(error, checks.DataError):
+                self.set_weights([weight.numpy() for weight in loop.finished])
+                loop.trainer.calibrate()
+            else:
                 self._fitted, self.history = False, history
                 if restore:
                     restore()
             raise
         finally:
             self.optimizer = None
+
+    def _identity(self, request: training.Request) -> dict[str, Any]:
+        """What must be the same for a fit to take up a backup."""
+        options = {name: value for name, value in self.get_config().items() if name != "name"}
+        data = {"features": repr(request.rows.features), "rows": request.rows.count}
+        fit = {
+            "epochs": request.epochs,
+            "batch_size": request.batch_size,
+            "partial": request.partial,
+        }
+        return {"model": type(self).__name__} | options | data | fit
 
     def _restorer(self) -> Callable[[], None]:
         """A function that makes the model again what it is now."""
@@ -212,7 +240,9 @@ class Model(keras.Model):
                 pass
         except checks.DataError as error:
             raise checks.DataError(f"In `validation_data`: {error}") from error
-        return rows
+        rows = workers.agree_on(self.distribute_strategy, rows)
+        # All workers must log the same values, or they would stop at different epochs.
+        return sampling.hold(rows, 1, np.random.default_rng(0))[0] if rows.shared_by else rows
 
     def _read(
         self,
@@ -284,12 +314,15 @@ class Model(keras.Model):
             raise ValueError(f"The file name must end in .keras. Received: {filepath}")
         if not overwrite and os.path.exists(filepath):
             raise FileExistsError(f"{filepath} exists, and `overwrite` is False.")
-        with saving.replacing(filepath) as draft:
-            super().save(draft)
+        if workers.is_chief(self.distribute_strategy):
+            with saving.replacing(filepath) as draft:
+                super().save(draft)
 
     def export(self, filepath: saving.Path, *, input_signature: Any = None, **keywords: Any) -> Any:
         """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""
         signature = input_signature or [tf.TensorSpec([None, self._fitted_features().width])]
+        if not workers.is_chief(self.distribute_strategy):
+            return None
         return super().export(os.fspath(filepath), input_signature=signature, **keywords)
 
     def get_config(self) -> dict[str, Any]:

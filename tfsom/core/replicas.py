@@ -10,7 +10,7 @@ from tfsom.core.rows import Batch, Rows
 
 
 class Towers(NamedTuple):
-    """Who shares a sum. If `sharded`, each worker has batches of its own; else all have the same."""
+    """Who shares a sum. If `sharded`, each worker has its own batches; else all the same."""
 
     strategy: tf.distribute.Strategy
     sharded: bool = False
@@ -33,7 +33,7 @@ def sum_over(
     """Σ function(batch, *shared), with each batch split between the replicas; None is this device.
 
     `function` returns a tensor, or a tuple of tensors, that adds up over rows. Replicas exchange
-    these sums and never means, so uneven and empty shards are exact. Workers do so once, at the end.
+    these sums and never means, so uneven and empty shards are exact. Workers do so only once.
     """
     strategy, sharded = towers if isinstance(towers, Towers) else (towers, False)
     alone = strategy is None or strategy.num_replicas_in_sync == 1
@@ -59,15 +59,20 @@ def _sum_on_this_worker(
     *shared: Any,
 ) -> Any:
     def shard(context: tf.distribute.experimental.ValueContext) -> Batch:
-        replicas = len(strategy.extended.worker_devices) if sharded else context.num_replicas_in_sync
+        replicas = (
+            len(strategy.extended.worker_devices) if sharded else context.num_replicas_in_sync
+        )
         size = (tf.shape(batch.x)[0] + replicas - 1) // replicas
         start = size * (context.replica_id_in_sync_group % replicas)
         return Batch(*(None if t is None else t[start : start + size] for t in batch))
 
     shards = strategy.experimental_distribute_values_from_function(shard)
     parts = strategy.run(tf.autograph.experimental.do_not_convert(function), (shards, *shared))
-    return tf.nest.map_structure(lambda *own: tf.add_n(own), *strategy.experimental_local_results(parts))
+    return tf.nest.map_structure(
+        lambda *own: tf.add_n(own), *strategy.experimental_local_results(parts)
+    )
 
 
+@graphs.traced
 def _sum_over_workers(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
     return strategy.reduce("SUM", workers.once_a_worker(strategy, part, tf.zeros_like(part)), None)

@@ -1,6 +1,7 @@
 """Rows of data, read in large batches whether they come from arrays or from `tf.data`."""
 
 import abc
+import mmap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from tfsom.core.features import Features
 BATCH_VALUES = 7_000_000
 MAX_BATCH_ROWS = 2**20
 MIN_BATCH_ROWS = 2**13
+RELEASE = getattr(mmap, "MADV_DONTNEED", None)  # not on Windows
 
 
 class Batch(NamedTuple):
@@ -62,6 +64,9 @@ def as_weights(weight: Any, rows: int) -> np.ndarray | None:
 class Rows(abc.ABC):
     """A source of checked rows that can be read again and again."""
 
+    #: The strategy whose workers each have only a part of the rows, if there is one.
+    shared_by: Any = None
+
     def __init__(self, features: Features, batch_size: int | None, gaps: bool = False) -> None:
         self.features, self.allows_gaps = features, gaps
         # Known after a whole pass.
@@ -82,6 +87,9 @@ class Rows(abc.ABC):
     def epoch(self) -> Iterator[Batch]:
         """The rows of the next epoch."""
         return self.batches()
+
+    def skip(self, epochs: int) -> None:  # noqa: B027
+        """Pass over so many epochs, where they differ."""
 
     def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         rows, weighs_something = 0, False
@@ -141,7 +149,8 @@ class ArrayRows(Rows):
         return ArrayRows(data, self.features, self.batch_size)
 
     def batches(self) -> Iterator[Batch]:
-        dtype = columns.float_type(self.data.x.dtype)
+        texts = self.data.x.dtype.kind == "O"
+        dtype = self.data.x.dtype if texts else columns.float_type(self.data.x.dtype)
         for batch in self._slices(self.batch_size):
             yield batch._replace(x=batch.x.astype(dtype, copy=False))
 
@@ -149,4 +158,22 @@ class ArrayRows(Rows):
         return self._slices(2**18 // self.features.width + 1)
 
     def _slices(self, size: int) -> Iterator[Batch]:
-        return (self.data.take(slice(start, start + size)) for start in range(0, len(self), size))
+        file = mapped_file(self.data.x)
+        for start in range(0, len(self), size):
+            yield self.data.take(slice(start, start + size))
+            # Pages that were read would count as this process's memory. A copy-on-write map holds
+            # the user's changes in them.
+            if (
+                file is not None
+                and file.mode != "c"
+                and isinstance(file.base, mmap.mmap)
+                and RELEASE
+            ):
+                file.base.madvise(RELEASE)
+
+
+def mapped_file(x: Any) -> np.memmap | None:
+    """The memmap that `x` is, or is a view of."""
+    if not isinstance(x, np.ndarray):
+        return None
+    return x if isinstance(x, np.memmap) and isinstance(x.base, mmap.mmap) else mapped_file(x.base)

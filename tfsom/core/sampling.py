@@ -1,14 +1,18 @@
 """Random samples of rows: a bounded one from a stream, and fresh ones for each epoch."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.core import graphs, labels, workers
+from tfsom.core.rows import ArrayRows, Batch, Rows, concatenate, mapped_file
 
 # What a fit keeps of a stream or a memmap: 256 MB of float32, and no more rows than help.
 HELD_VALUES = 2**26
 HELD_ROWS = 2**21
+DEVICE_VALUES = 2**27
 
 
 def hold(
@@ -18,11 +22,12 @@ def hold(
 
     Past `values`, or `at_least` rows if that is more, this is priority sampling (Duffield, Lund
     and Thorup, 2007): keep the rows of highest weight / uniform, and raise each weight to the
-    cut-off, so that sums stay unbiased.
+    cut-off, so that sums stay unbiased. Workers with shards all end with the same rows.
     """
     limit = max(min(values // rows.features.width, HELD_ROWS), at_least)
     if isinstance(rows, ArrayRows) and (len(rows) <= limit or in_memory(rows)):
         return rows, True
+    limit = -(-limit // workers.count(rows.shared_by)) if rows.shared_by else limit
     store: list[Any] = []  # The fields of a batch, and then the priorities.
     cutoff, count = 0.0, 0
     for piece in rows.pieces():
@@ -34,7 +39,14 @@ def hold(
             # Making room for a quarter more keeps the total work linear.
             cutoff = float(np.quantile(priority, 1 - 0.8 * limit / count))
             count = _copy_where(priority > cutoff, store, store, 0)
+    if rows.shared_by:
+        cutoff = float(np.max(workers.exchange(rows.shared_by, [np.array(cutoff)])))
+        count = _copy_where(store[-1][:count] > cutoff, store, store, 0)
     data = Batch(*store[:-1]).take(slice(count))
+    if rows.shared_by:
+        plain = data.y is None or data.y.dtype.kind != "O"
+        own = data if plain else data._replace(y=labels.as_labels(data.y))
+        data = concatenate([Batch(*parts) for parts in workers.exchange(rows.shared_by, own)])
     if data.weight is not None:
         data = data._replace(weight=np.maximum(data.weight, cutoff))
     return ArrayRows(data, rows.features, rows.batch_size), not cutoff
@@ -42,12 +54,7 @@ def hold(
 
 def in_memory(rows: Rows) -> bool:
     """Whether the rows are neither a stream nor a memmap."""
-    return isinstance(rows, ArrayRows) and not _on_disk(rows.data.x)
-
-
-def _on_disk(x: np.ndarray | None) -> bool:
-    # A plain view of a memmap is on disk too.
-    return isinstance(x, np.memmap) or (isinstance(x, np.ndarray) and _on_disk(x.base))
+    return isinstance(rows, ArrayRows) and mapped_file(rows.data.x) is None
 
 
 def _room(rows: int, like: np.ndarray | None) -> np.ndarray | None:
@@ -77,6 +84,7 @@ class Deck:
             rows = rows.replace(rows.data.take(np.flatnonzero(weight)))
             weight = rows.data.weight
         self.rows = rows
+        self._resident: Batch | None = None
         self._cards = np.arange(len(rows))
         if weight is not None:
             edges = np.cumsum(weight / weight.max())
@@ -95,5 +103,19 @@ class Deck:
         """The `count` cards from `start` on, unweighted; or all rows, if that is no more."""
         if count >= len(self):
             return self.rows
-        chosen = self._cards.take(np.arange(count) + start % len(self), mode="wrap")
-        return self.rows.replace(self.rows.data._replace(weight=None).take(np.sort(chosen)))
+        return self.rows.replace(
+            self.rows.data._replace(weight=None).take(self._next(count, start))
+        )
+
+    def deal_batches(self, count: int, start: int = 0) -> Iterable[Batch]:
+        """`deal` as batches. On a GPU, rows that fit go there once, and are dealt there."""
+        if not graphs.has_gpu() or self.rows.data.x.size > DEVICE_VALUES:
+            return self.deal(count, start).batches()
+        if self._resident is None:
+            self._resident = Batch(*map(graphs.as_tensor, concatenate(list(self.rows.batches()))))
+        if count >= len(self):
+            return [self._resident]
+        return [Batch(tf.gather(self._resident.x, self._next(count, start)))]
+
+    def _next(self, count: int, start: int) -> np.ndarray:
+        return np.sort(self._cards.take(np.arange(count) + start % len(self), mode="wrap"))

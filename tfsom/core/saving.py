@@ -23,14 +23,25 @@ def replacing(path: Path) -> Iterator[pathlib.Path]:
     """A scratch path to write, which takes the place of `path` only once it is whole."""
     target = pathlib.Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=target.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=draft_prefix(target), dir=target.parent) as folder:
         draft = pathlib.Path(folder, pathlib.Path(path).name)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        except OSError as error:
+            cause = error.strerror or error
+            raise OSError(
+                error.errno, f"Cannot write {path}, which is left as it was: {cause}"
+            ) from error
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def draft_prefix(path: pathlib.Path) -> str:
+    """How the scratch folders for `path` begin."""
+    return f".saving-{path.name[:100]}-"
 
 
 def check_version(config: dict[str, Any]) -> dict[str, Any]:

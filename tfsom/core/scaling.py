@@ -46,7 +46,7 @@ class Moments(NamedTuple):
 
 
 def moments(
-    strategy: tf.distribute.Strategy,
+    towers: replicas.Towers,
     batches: Iterable[Batch],
     *,
     kurtosis: bool = False,
@@ -59,8 +59,9 @@ def moments(
     origin = first.x[0 if first.weight is None else first.weight.argmax()].astype(np.float64)
     if gaps:
         origin = np.nan_to_num(np.where(np.isnan(origin), np.fmax.reduce(first.x), origin))
+    origin = towers.agreed(origin)
     every, order = itertools.chain([first], rest), 4 if kurtosis else 2
-    weight, *sums = replicas.sum_over(strategy, _power_sums, every, origin, order, gaps)
+    weight, *sums = replicas.sum_over(towers, _power_sums, every, origin, order, gaps)
     mean, square, *higher = np.array(sums) / weight.numpy()
     variance = square - mean**2
     variance[variance <= 1e-14 * square] = 0

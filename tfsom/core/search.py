@@ -73,8 +73,11 @@ def _settled(found: tf.Tensor, unsure: tf.Tensor, x: tf.Tensor, prototypes: tf.T
     rows, count = tf.where(unsure), tf.shape(found)[1]
 
     def settle() -> tf.Tensor:
-        # A repeated row draws many units onto itself, and settling their ties is slow.
-        distinct, copies = tf.raw_ops.UniqueV2(x=tf.gather_nd(x, rows), axis=[0])
+        distinct, copies = tf.gather_nd(x, rows), tf.range(tf.size(rows))
+        # A repeated row draws many units onto itself, and settling their ties is slow. A GPU has
+        # no kernel to find them.
+        if not graphs.has_gpu():
+            distinct, copies = tf.raw_ops.UniqueV2(x=distinct, axis=[0])
         distinct = tf.ensure_shape(distinct, [None, None])
         exact = tf.reshape(_search_in_float64(distinct, prototypes, count), [-1, count])
         return tf.tensor_scatter_nd_update(found, rows, tf.gather(exact, copies))

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfsom.core import workers
+from tfsom.core.backup import Arrays, Backup
 from tfsom.core.checks import DataError
 from tfsom.core.rows import Rows
 
@@ -24,10 +27,19 @@ class Request:
     epochs: int
     epochs_given: bool
     batch_size: int | None
-    rng: np.random.Generator
+    seed: int
     partial: bool  # called as `partial_fit`
     resumes: bool  # and on a fitted model
     classes: Any
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        """For all that comes before the first epoch."""
+        return np.random.default_rng(self.seed)
+
+    def rng_of(self, epoch: int) -> np.random.Generator:
+        """An epoch's own random numbers, so that the seed is all that a backup needs of them."""
+        return np.random.default_rng([self.seed, epoch + 1])
 
 
 class Trainer(abc.ABC):
@@ -37,6 +49,8 @@ class Trainer(abc.ABC):
     layout: Mapping[str, Any] = {}
     #: Epochs in place of the request's, where the data calls for another default.
     epochs: int | None = None
+    #: Chooses when to stop and which epoch to end on, if that is not just the last.
+    keep_best: "KeepBest | None" = None
 
     @abc.abstractmethod
     def preview(self) -> Rows:
@@ -50,9 +64,12 @@ class Trainer(abc.ABC):
     def run_epoch(self, epoch: int) -> Logs:
         """Update the model, and return its logs, which include `loss`."""
 
-    def own_callbacks(self) -> list[keras.callbacks.Callback]:
-        """Callbacks that run before the user's."""
+    def state(self) -> list[np.ndarray]:
+        """What later epochs depend on, besides the model's weights."""
         return []
+
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:  # noqa: B027
+        """Take up a `state` from before `epoch`. The model has its weights of then."""
 
     def calibrate(self) -> None:  # noqa: B027
         """Fit what follows from the weights. Called at the end, and before users' callbacks."""
@@ -91,9 +108,19 @@ class KeepBest(keras.callbacks.Callback):
         if self._waited == self.patience:
             self.model.stop_training = True
 
+    def state(self) -> list[np.ndarray]:
+        return [np.array([self._best, self._mark, self._waited]), *(self._weights or [])]
+
+    def resume(self, state: list[np.ndarray]) -> None:
+        (self._best, self._mark, self._waited), self._weights = state[0], state[1:]
+
     def on_train_end(self, logs: Logs | None = None) -> None:
-        if self._weights is not None:
+        if self._weights:
             self.model.set_weights(self._weights)
+
+
+class WritesFiles(keras.callbacks.Callback):
+    """A callback that runs only on the chief, where there are several workers."""
 
 
 class ProgressBar(keras.callbacks.Callback):
@@ -114,47 +141,117 @@ class ProgressBar(keras.callbacks.Callback):
         )
 
 
-def run(
-    model: keras.Model,
-    trainer: Trainer,
-    *,
-    epochs: int,
-    validate: Callable[[], Logs] | None,
-    callbacks: Sequence[keras.callbacks.Callback] | None,
-    verbose: int,
-) -> keras.callbacks.History:
-    """Run the epochs of a started trainer, until the last or until a callback stops them."""
-    history = keras.callbacks.History()
-    users = keras.tree.flatten(callbacks or [])
-    calibration = keras.callbacks.LambdaCallback(
-        on_epoch_end=(lambda *_: trainer.calibrate()) if users else None,
-        on_train_end=lambda _: trainer.calibrate(),
-    )
-    progress = [ProgressBar()] if verbose else []
-    listeners = keras.callbacks.CallbackList(
-        [*trainer.own_callbacks(), calibration, *users, history, *progress],
-        model=model,
-        epochs=epochs,
-        steps=1,
-        verbose=verbose,
-        preview=trainer.preview,
-    )
-    model.stop_training = False
-    logs: Logs = {}
-    listeners.on_train_begin()
-    for epoch in range(epochs):
-        listeners.on_epoch_begin(epoch)
-        listeners.on_train_batch_begin(0)
-        logs = trainer.run_epoch(epoch)
-        if not math.isfinite(logs["loss"]):
-            raise DataError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
-        listeners.on_train_batch_end(0, logs)
-        if validate:
-            logs |= as_validation(validate())
-        listeners.on_epoch_end(epoch, logs)
-        if model.stop_training:
-            break
-    listeners.on_train_end(logs)
-    # The model keeps its history, which must not keep the data alive.
-    del listeners.params["preview"]
-    return history
+class Loop:
+    """Runs the epochs of a started trainer, until the last or until a callback stops them."""
+
+    def __init__(
+        self,
+        model: keras.Model,
+        trainer: Trainer,
+        request: Request,
+        backup: Backup | None,
+    ) -> None:
+        self.model, self.trainer, self.request, self.backup = model, trainer, request, backup
+        self.history = keras.callbacks.History()
+        #: The weights after the last finished epoch, if there is one.
+        self.finished: list[Any] | None = None
+
+    def run(
+        self,
+        validate: Callable[[], Logs] | None,
+        callbacks: Sequence[keras.callbacks.Callback] | None,
+        verbose: int,
+    ) -> keras.callbacks.History:
+        model, trainer, epochs = (
+            self.model,
+            self.trainer,
+            self.trainer.epochs or self.request.epochs,
+        )
+        listeners = self._listeners(callbacks, epochs, verbose)
+        model.stop_training = False
+        logs: Logs = {}
+        try:
+            listeners.on_train_begin()
+            for epoch in range(self._resume(), epochs):
+                if model.stop_training:
+                    break
+                listeners.on_epoch_begin(epoch)
+                listeners.on_train_batch_begin(0)
+                logs = trainer.run_epoch(epoch)
+                if not math.isfinite(logs["loss"]):
+                    raise DataError(
+                        f"Training diverged in epoch {epoch + 1}. Lower the learning rate."
+                    )
+                listeners.on_train_batch_end(0, logs)
+                if validate:
+                    logs |= as_validation(validate())
+                listeners.on_epoch_end(epoch, logs)
+                # These tensors share the variables' memory until those change.
+                self.finished = [weight.value.read_value() for weight in model.weights]
+                self._back_up()
+            listeners.on_train_end(logs)
+        finally:
+            # The model keeps its history, which must not keep the data alive.
+            del listeners.params["preview"]
+        if self.backup:
+            self.backup.remove()
+        return self.history
+
+    def _listeners(self, callbacks: Any, epochs: int, verbose: int) -> keras.callbacks.CallbackList:
+        trainer, users = self.trainer, keras.tree.flatten(callbacks or [])
+        calibration = keras.callbacks.LambdaCallback(
+            on_epoch_end=(lambda *_: trainer.calibrate()) if users else None,
+            on_train_end=lambda _: trainer.calibrate(),
+        )
+        if not workers.is_chief(self.model.distribute_strategy):
+            writers = (
+                keras.callbacks.CSVLogger
+                | keras.callbacks.ModelCheckpoint
+                | keras.callbacks.TensorBoard
+            )
+            users = [own for own in users if not isinstance(own, writers | WritesFiles)]
+        every = [
+            trainer.keep_best,
+            calibration,
+            *users,
+            self.history,
+            ProgressBar() if verbose else None,
+        ]
+        return keras.callbacks.CallbackList(
+            [callback for callback in every if callback],
+            model=self.model,
+            epochs=epochs,
+            steps=1,
+            verbose=verbose,
+            preview=trainer.preview,
+        )
+
+    def _back_up(self) -> None:
+        if not self.backup:
+            return
+        best = self.trainer.keep_best
+        arrays: Arrays = {
+            "weights": self.model.get_weights(),
+            "trainer": self.trainer.state(),
+            "best": best.state() if best else [],
+        }
+        facts = {
+            "seed": self.request.seed,
+            "epochs": len(self.history.epoch),
+            "history": self.history.history,
+            "stopped": bool(self.model.stop_training),
+        }
+        self.backup.write(facts, arrays)
+
+    def _resume(self) -> int:
+        """Take up the backup if there is one, and return the epoch to run next."""
+        if not (self.backup and self.backup.facts):
+            return 0
+        facts, arrays = self.backup.facts, self.backup.arrays
+        self.model.set_weights(arrays["weights"])
+        self.trainer.resume(facts["epochs"], arrays["trainer"])
+        if self.trainer.keep_best:
+            self.trainer.keep_best.resume(arrays["best"])
+        self.history.epoch, self.history.history = list(range(facts["epochs"])), facts["history"]
+        self.model.history, self.model.stop_training = self.history, facts["stopped"]
+        return facts["epochs"]

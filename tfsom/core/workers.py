@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfsom.core import graphs
 from tfsom.core.checks import DataError
 from tfsom.core.rows import Batch, Rows
 
@@ -39,7 +40,7 @@ def exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]
     message = _packed(arrays)
     # Collective ops take no bytes.
     words = np.r_[len(message), np.frombuffer(message + bytes(-len(message) % 8), np.int64)]
-    rest = strategy.gather(once_a_worker(strategy, words, words[:0]), axis=0).numpy()
+    rest = _gathered(strategy, words).numpy()
     messages = []
     while len(rest):
         own, rest = np.split(rest, [1 - (-rest[0] // 8)])
@@ -50,6 +51,11 @@ def exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]
 def from_chief(strategy: tf.distribute.Strategy, value: Any) -> Any:
     """The chief's number or array."""
     return exchange(strategy, [np.asarray(value) if is_chief(strategy) else None])[0][0]
+
+
+@graphs.traced
+def _gathered(strategy: tf.distribute.Strategy, words: tf.Tensor) -> tf.Tensor:
+    return strategy.gather(once_a_worker(strategy, words, words[:0]), axis=0)
 
 
 def _packed(arrays: Arrays) -> bytes:
@@ -92,10 +98,15 @@ class Shard(Rows):
     def epoch(self) -> Iterator[Batch]:
         return self._own(self._rows.epoch())
 
+    def skip(self, epochs: int) -> None:
+        self._rows.skip(epochs)
+
     def _own(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             if self._share is not None:
-                batch = batch.take(np.flatnonzero(_hashes(batch) % count(self.shared_by) == self._share))
+                batch = batch.take(
+                    np.flatnonzero(_hashes(batch) % count(self.shared_by) == self._share)
+                )
             if len(batch.x):
                 yield batch
 
@@ -110,7 +121,9 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
     summary, seen = np.zeros(3, np.uint64), 0
     for batch in rows.batches():
         hashes, places = _hashes(batch), np.arange(seen, seen + len(batch.x), dtype=np.uint64)
-        summary += np.array([len(hashes), hashes.sum(), (hashes * (2 * places + 1)).sum()], np.uint64)
+        summary += np.array(
+            [len(hashes), hashes.sum(), (hashes * (2 * places + 1)).sum()], np.uint64
+        )
         seen += len(hashes)
     number = strategy.experimental_local_results(
         strategy.experimental_distribute_values_from_function(lambda c: c.replica_id_in_sync_group)
@@ -118,7 +131,9 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
     own = [summary, np.array(rows.has_gaps), np.array(repr(rows.features))]
     summaries, gaps, features = map(np.array, zip(*exchange(strategy, own), strict=True))
     if len(set(features)) > 1:
-        raise DataError(f"The workers' data has different features: {sorted(set(features.tolist()))}")
+        raise DataError(
+            f"The workers' data has different features: {sorted(set(features.tolist()))}"
+        )
     same = (summaries == summary).all(axis=0)
     if same.all():
         return rows

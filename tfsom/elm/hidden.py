@@ -96,7 +96,7 @@ class RandomFeatures(keras.layers.Layer):
         self.seed = seed
 
     def build(self, input_shape: Sequence[Any]) -> None:
-        features, rng = input_shape[-1], checks.generator(self.seed)
+        features, rng = input_shape[-1], np.random.default_rng(checks.some_seed(self.seed))
         drawn = draw(features, self.units, self.activation, self.random_type, rng)
         self.kernel, self.bias = (
             self.add_weight(

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import saving, scaling, training
+from tfsom.core import replicas, saving, scaling, training
 from tfsom.core.checks import DataError
 from tfsom.core.features import Features, as_numbers, check_values
 from tfsom.core.rows import Batch, Rows
@@ -69,7 +69,8 @@ class ELMRegressor(ELM):
         elif self.options.standardize:
             checked = (_with_targets(batch, count) for batch in rows.batches())
             targets = (batch._replace(x=batch.y) for batch in checked)
-            scale = scaling.moments(self.distribute_strategy, targets).scaling()
+            towers = replicas.Towers.reading(self.distribute_strategy, rows)
+            scale = scaling.moments(towers, targets).scaling()
         else:
             scale = scaling.Scaling.identity(count)
 

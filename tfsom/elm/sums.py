@@ -13,7 +13,7 @@ import numpy as np
 import scipy.linalg
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, replicas
+from tfsom.core import distances, graphs, replicas, workers
 from tfsom.core.rows import Batch
 from tfsom.elm.hidden import Hidden
 
@@ -64,7 +64,7 @@ class Sums:
 
 
 def as_product(
-    strategy: tf.distribute.Strategy,
+    towers: replicas.Towers,
     batches: Iterable[Batch],
     hidden: Hidden,
     earlier: Sums | None = None,
@@ -75,13 +75,14 @@ def as_product(
     first = next(blocks)
     # Rounding grows with the size of the terms, so H is summed around a guess at its mean.
     shift = tf.reduce_mean(hidden(graphs.as_tensor(first.x[:256])), axis=1)
+    shift, block_rows = tf.constant(towers.agreed(shift)), towers.agreed(len(first.x))
     blocks = itertools.chain([first], blocks)
-    flat, tally = replicas.sum_over(strategy, _lower_strips, blocks, hidden, shift)
+    flat, tally = replicas.sum_over(towers, _lower_strips, blocks, hidden, shift)
     matrix = _symmetric(flat.numpy(), units + first.y.shape[1] + 1)
     precision = np.finfo(shift.dtype.as_numpy_dtype).eps * (4 if graphs.tf32_in_use() else 1)
     # Each block's sums are off by about one last digit, and blocks err independently.
     noise = (
-        precision * matrix.diagonal()[:units].mean() * np.sqrt(len(first.x) / max(int(tally[0]), 1))
+        precision * matrix.diagonal()[:units].mean() * np.sqrt(block_rows / max(int(tally[0]), 1))
     )
 
     # The last column of the summed matrix is constant, which is what undoes the shift.
@@ -96,6 +97,7 @@ def as_product(
 
 
 def as_root(
+    towers: replicas.Towers,
     batches: Iterable[Batch],
     hidden: Hidden,
     earlier: Sums | None = None,
@@ -104,15 +106,29 @@ def as_root(
 ) -> Sums:
     """M itself while it is wide or has up to `keep_rows` rows, and else R of a running QR."""
     units = len(hidden.bias)
-    parts, tally = ([earlier.matrix], earlier.tally) if earlier else ([], np.zeros(3))
-    for block in _blocks(batches, max(BLOCK_VALUES // units, 2 * units)):
-        parts.append(_weighted_rows(block, hidden).numpy().T[block.weight > 0])
-        tally = tally + _tally(block.weight).numpy()
-        if tally[0] > keep_rows and sum(map(len, parts)) > parts[0].shape[1]:
+    blocks = _blocks(batches, max(BLOCK_VALUES // units, 2 * units))
+    roots: Iterable[Any] = (
+        (_weighted_rows(block, hidden).numpy().T[block.weight > 0], _tally(block.weight).numpy())
+        for block in blocks
+    )
+    if towers.sharded:
+        roots = workers.exchange(towers.strategy, _stacked(roots, keep_rows))
+    first = [(earlier.matrix, earlier.tally)] if earlier else []
+    matrix, tally = _stacked(itertools.chain(first, roots), keep_rows)
+    return Sums(matrix, True, units, tally)
+
+
+def _stacked(roots: Iterable[Any], keep_rows: float) -> tuple[np.ndarray, np.ndarray]:
+    """One root and its tally, from pairs of them."""
+    parts, tally = [], np.zeros(3)
+    for root, own in roots:
+        parts.append(root)
+        tally = tally + own
+        if tally[0] > keep_rows and sum(map(len, parts)) > root.shape[1]:
             parts = [
                 scipy.linalg.qr(np.concatenate(parts), True, mode="raw", check_finite=False)[1]
             ]
-    return Sums(np.concatenate(parts), True, units, tally)
+    return np.concatenate(parts), tally
 
 
 def _blocks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import sampling, scaling, training
+from tfsom.core import replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
 from tfsom.core.rows import ArrayRows, Batch
 from tfsom.elm import hidden, solve, sums
@@ -51,6 +51,7 @@ class ELMTrainer(training.Trainer):
         least = max(sample_size, most_dual, self.most_left_out)
         held, complete = sampling.hold(request.rows, least, request.rng.spawn(1)[0], HELD_VALUES)
         self.rows = held if complete else request.rows
+        self.towers = replicas.Towers.reading(model.distribute_strategy, self.rows)
         self.sample = sampling.Deck(held, np.random.default_rng(0)).deal(sample_size)
         self.targets = model._targets(self.rows, request)
         self.layout = self.targets.layout
@@ -68,10 +69,10 @@ class ELMTrainer(training.Trainer):
         model.output_weights.assign(solution.beta * self.targets.scaling.scale)
         model.penalty.assign(solution.penalty)
         model._calibrate(self.sample, solution.spare, self.request.resumes)
+        model.memory.keep(self.sums, solution.curve, self.request.partial)
 
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = self.model._measure(self.sample)
-        self.model.memory.keep(self.sums, self.solution.curve, self.request.partial)
         return logs | {"time": time.perf_counter() - self.started}
 
     def _hidden_layer(self, features: int) -> tuple[scaling.Scaling, list[np.ndarray]]:
@@ -89,7 +90,7 @@ class ELMTrainer(training.Trainer):
             )
         if not options.standardize:
             return scaling.Scaling.identity(features), weights
-        moments = scaling.moments(model.distribute_strategy, self.rows.batches(), kurtosis=True)
+        moments = scaling.moments(self.towers, self.rows.batches(), kurtosis=True)
         if options.kernel is None and moments.kurtosis is not None:
             weights[0] *= hidden.tail_factors(moments.kurtosis)[:, None]
         return moments.scaling(), weights
@@ -115,20 +116,20 @@ class ELMTrainer(training.Trainer):
         )
 
     def _attempts(self, count: float, dual: bool) -> Iterator[sums.Sums]:
-        strategy, units = self.model.distribute_strategy, self.options.hidden_units
+        towers, units = self.towers, self.options.hidden_units
         precise = self._hidden(tf.float64)
         if self.earlier and not self.earlier.is_root:
-            yield sums.as_product(strategy, self._batches(), precise, self.earlier)
+            yield sums.as_product(towers, self._batches(), precise, self.earlier)
             return
         keep_rows = math.inf if dual else self.most_left_out
         # `partial_fit` gets no second look at its rows, so it takes the most precise way at once.
         if not (count <= keep_rows or self.request.partial or self.options.C is None):
             if count * units * (units + self.rows.features.width) > FLOAT32_WORK:
                 with np.errstate(all="ignore"):
-                    rough = sums.as_product(strategy, self._batches(), self._hidden(tf.float32))
+                    rough = sums.as_product(towers, self._batches(), self._hidden(tf.float32))
                 yield rough
-            yield sums.as_product(strategy, self._batches(), precise)
-        yield sums.as_root(self._batches(), precise, self.earlier, keep_rows=keep_rows)
+            yield sums.as_product(towers, self._batches(), precise)
+        yield sums.as_root(towers, self._batches(), precise, self.earlier, keep_rows=keep_rows)
 
     def _hidden(self, dtype: tf.DType) -> hidden.Hidden:
         kernel, bias = self.weights

@@ -15,15 +15,15 @@ HALVINGS = 12
 
 
 def descend(
-    function: Callable[[np.ndarray], tuple[float, np.ndarray, Any]], point: np.ndarray
+    function: Callable[[np.ndarray], tuple[float, np.ndarray, Any]],
+    point: np.ndarray,
+    pairs: collections.deque,
 ) -> Iterator[tuple[np.ndarray, Any]]:
     """Yield (point, extra) at the start and after each step, until no step lowers the value.
 
-    `function` maps a vector to (value, gradient, extra).
+    `function` maps a vector to (value, gradient, extra). `pairs` is the memory of (step, change of
+    the gradient, their product): empty, or as an earlier descent left it at `point`.
     """
-    pairs: collections.deque[tuple[np.ndarray, np.ndarray, float]] = collections.deque(
-        maxlen=MEMORY
-    )
     value, gradient, extra = function(point)
     yield point, extra
     while _dot(gradient, gradient) > 1e-30:

@@ -209,7 +209,7 @@ class GLVQ(Classifier):
         scaling, weights = self.scaling.read(), map(tf.convert_to_tensor, self.layer.weights)
         batches = (self._encoded(b._replace(x=scaling(b.x)), self._classes) for b in rows.batches())
         return training.mean_loss_and_accuracy(
-            solvers.measure(self.distribute_strategy, batches, self._contest(), weights)[0]
+            solvers.measure(None, batches, self._contest(), weights)[0]
         )
 
     def _by_class(self, x: Any) -> tuple[tf.Tensor, tf.Tensor]:

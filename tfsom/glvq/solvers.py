@@ -1,5 +1,6 @@
 """Two ways to lower the cost. Both work on scaled rows whose `y` are class positions."""
 
+import collections
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -20,7 +21,10 @@ DEFAULT_RATE = 0.02
 
 
 def measure(
-    strategy: tf.distribute.Strategy, batches: Iterable[Batch], contest: cost.Contest, weights: Any
+    strategy: tf.distribute.Strategy | None,
+    batches: Iterable[Batch],
+    contest: cost.Contest,
+    weights: Any,
 ) -> list[tf.Tensor]:
     """`cost.sums` over all batches and towers."""
     return replicas.sum_over(strategy, cost.sums, batches, contest, *weights)
@@ -38,8 +42,16 @@ class FullBatch:
     ) -> None:
         self._strategy, self._variables, self._contest = strategy, variables, contest
         self._batches = [Batch(*map(graphs.as_tensor, batch)) for batch in rows.batches()]
-        start = np.concatenate([variable.numpy().ravel() for variable in variables])
-        self._steps = lbfgs.descend(self._cost, start)
+        self.resume([])
+
+    def state(self) -> list[np.ndarray]:
+        return [np.array(part) for part in zip(*self._pairs, strict=True)]
+
+    def resume(self, state: list[np.ndarray]) -> None:
+        """Descend from the variables as they are."""
+        start = np.concatenate([variable.numpy().ravel() for variable in self._variables])
+        self._pairs = collections.deque(zip(*state, strict=True), lbfgs.MEMORY)
+        self._steps = lbfgs.descend(self._cost, start, self._pairs)
         self._latest = next(self._steps)
 
     def run_epoch(self) -> Logs:
@@ -71,20 +83,29 @@ class MiniBatches(Descent):
     ) -> None:
         rate = options.learning_rate or (None if options.optimizer else DEFAULT_RATE)
         super().__init__(strategy, variables, options.optimizer or "adam", rate)
-        self._step = graphs.traced(self.step)
+        self._step = graphs.traced(self._step_on)
 
     def run_epoch(
-        self, rows: ArrayRows, contest: cost.Contest, size: int, rng: np.random.Generator
+        self, rows: Batch, contest: cost.Contest, size: int, rng: np.random.Generator
     ) -> Logs:
-        """One pass in random order. As in Keras, the logs are means over its steps."""
-        order, totals = rng.permutation(len(rows)), np.zeros(3)
+        """One pass over tensors in random order. As in Keras, the logs are means over its steps."""
+        count, totals = len(rows.x), tf.zeros([3], tf.float64)
         # Batches of one size, each divided by the same number, so that all rows count fairly.
-        batches = np.array_split(order, -(-len(rows) // size))
-        per_batch = np.float64(len(rows) / len(batches))
+        batches = np.array_split(rng.permutation(count), -(-count // size))
+        per_batch = tf.constant(count / len(batches), tf.float64)
         for chosen in batches:
-            part, *gradients = measure(
-                self.strategy, [rows.data.take(chosen)], contest, self.weights()
-            )
-            self._step(per_batch, *gradients)
-            totals += part.numpy()
+            totals = self._step(totals, rows, chosen, per_batch, contest)
         return mean_loss_and_accuracy(totals)
+
+    def _step_on(
+        self,
+        totals: tf.Tensor,
+        rows: Batch,
+        chosen: tf.Tensor,
+        per_batch: tf.Tensor,
+        contest: cost.Contest,
+    ) -> tf.Tensor:
+        batch = Batch(*(tf.gather(part, chosen) for part in rows))
+        part, *gradients = measure(self.strategy, [batch], contest, self.weights())
+        self.step(per_batch, *gradients)
+        return totals + part

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, labels, sampling, scaling, training
+from tfsom.core import graphs, labels, replicas, sampling, scaling, training
 from tfsom.core.calibration import CALIBRATION_ROWS
 from tfsom.core.checks import DataError
 from tfsom.core.rows import ArrayRows, Batch, Rows
@@ -40,6 +40,9 @@ class GLVQTrainer(training.Trainer):
         self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
         if not (small or self.uses_lbfgs or request.epochs_given):
             self.epochs = LARGE_DATA_EPOCHS
+        if not request.partial:
+            self.keep_best = training.KeepBest(self.options.stop_by, self.options.min_delta)
+        self.resident: Batch | None = None
 
     def preview(self) -> ArrayRows:
         return sampling.Deck(self.held, np.random.default_rng(0)).deal(PREVIEW_ROWS)
@@ -64,10 +67,11 @@ class GLVQTrainer(training.Trainer):
         # For Keras' callbacks that set the learning rate.
         model.optimizer = model._minibatches.optimizer if options.sets_steps else None
 
-    def own_callbacks(self) -> list[Any]:
-        if self.request.partial:
-            return []
-        return [training.KeepBest(self.options.stop_by, self.options.min_delta)]
+    def state(self) -> list[np.ndarray]:
+        return (self.full_batch or self.model._minibatches).state()
+
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
+        (self.full_batch or self.model._minibatches).resume(state)
 
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = self.full_batch.run_epoch() if self.full_batch else self._minibatch_epoch(epoch)
@@ -96,10 +100,13 @@ class GLVQTrainer(training.Trainer):
             cosine = (1 + np.cos(np.pi * epoch / (self.epochs or request.epochs))) / 2
             solver.optimizer.learning_rate = solvers.DEFAULT_RATE * cosine
         # A stream may be sorted, so each epoch takes a fresh random sample of all of it.
+        rng = request.rng_of(epoch)
         if epoch and not self.holds_all and self.validation is None:
-            self.rows = self._prepared(sampling.hold(request.rows, 1, self.rng)[0])
+            self.rows = self._prepared(sampling.hold(request.rows, 1, rng.spawn(1)[0])[0])
+            self.resident = None
+        self.resident = self.resident or Batch(*map(graphs.as_tensor, self.rows.data))
         size = request.batch_size or int(np.clip(len(self.rows) // 100, 32, 4096))
-        return solver.run_epoch(self.rows, self.contest, size, self.rng)
+        return solver.run_epoch(self.resident, self.contest, size, rng)
 
     def _measure(self, rows: ArrayRows) -> training.Logs:
         weights = map(tf.convert_to_tensor, self.model.layer.weights)
@@ -111,7 +118,7 @@ class GLVQTrainer(training.Trainer):
         # One factor for all features changes no ratio of distances, and spares the solvers any
         # tuning. But a user's own steps are meant in the data's units.
         raw = not self.options.standardize
-        found = scaling.moments(self.strategy, rows.batches()).scaling(shared=raw)
+        found = scaling.moments(replicas.Towers(self.strategy), rows.batches()).scaling(shared=raw)
         if raw and self.options.sets_steps:
             return found._replace(scale=np.ones_like(found.scale))
         return found

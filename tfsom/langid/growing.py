@@ -53,7 +53,7 @@ class _GrowingTrainer(TextTrainer):
 
     def _gather(self) -> dict[str, vocabulary.Language]:
         # The calibration stays, and nothing is held out for it.
-        languages = vocabulary.gather(self.request.rows.batches(), self.settings.ngrams > 0, False)
+        languages = vocabulary.gather(self.rows.batches(), self.settings.ngrams > 0, False)
         if set(languages) <= set(self.old._classes):
             raise DataError(f"The model already knows {list(languages)}.")
         for code, counts in shipped.read_words().items():

@@ -29,7 +29,9 @@ class Grams(NamedTuple):
 
         def compiled() -> tf.Tensor:
             # XLA compiles for each shape, so sizes are rounded up to a power of two.
-            size = 2 ** tf.cast(tf.math.log(tf.cast(letters, tf.float32)) / 0.6931 + 1, tf.int32)
+            size = tf.cast(
+                2 ** tf.floor(tf.math.log(tf.cast(letters, tf.float32)) / 0.6931 + 1), tf.int32
+            )
             rows = tf.pad(self.of_letters, [[0, 0], [0, size - letters]])
             owners = tf.pad(self.owners, [[0, size - letters]], constant_values=-1)
             return _sum_rows(table, rows, owners)[:count]

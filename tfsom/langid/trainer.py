@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, labels, replicas, training
+from tfsom.core import graphs, labels, replicas, sampling, training
 from tfsom.core.checks import DataError
 from tfsom.core.descent import Descent
 from tfsom.core.rows import Batch, Rows
@@ -29,6 +28,9 @@ class TextTrainer(training.Trainer):
 
     def __init__(self, model: "LanguageIdentifier", request: training.Request) -> None:
         self.model, self.request, self.settings = model, request, model.options.features
+        self.keep_best, self.rows = training.KeepBest(None, 0), request.rows
+        if self.rows.shared_by:
+            self.rows = TextRows.of(sampling.hold(self.rows, 1, request.rng.spawn(1)[0])[0].data)
         self.languages = self._gather()
         self.classes = np.array(list(self.languages))
         if len(self.classes) < 2:
@@ -64,19 +66,26 @@ class TextTrainer(training.Trainer):
             model.distribute_strategy, model.network.weights, "adam", model.options.learning_rate
         )
         # A copy: once a variable has been read by rows, each read of all of it is a copy too.
-        self.table = None if model.layer.table is None else tf.Variable(model.layer.read_table())
+        self.table = None if model.layer.table is None else _on_one_device(model.layer.read_table())
         if self.table is not None:
-            self.squares = tf.Variable(tf.fill(self.table.shape, FIRST_SQUARES))
+            self.squares = _on_one_device(tf.fill(self.table.shape, FIRST_SQUARES))
         self.step = graphs.traced(self._step)
 
-    def own_callbacks(self) -> list[keras.callbacks.Callback]:
-        return [training.KeepBest(None, 0)]
+    def state(self) -> list[np.ndarray]:
+        squares = np.zeros(0) if self.table is None else self.squares.numpy()
+        return [squares, *self.descent.state()]
+
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
+        self.descent.resume(state[1:])
+        if self.table is not None:
+            self.table.assign(self.model.layer.read_table())
+            self.squares.assign(state[0])
 
     def run_epoch(self, epoch: int) -> training.Logs:
-        model, rng, lottery = self.model, self.request.rng, self.lottery
+        model, rng, lottery = self.model, self.request.rng_of(epoch), self.lottery
         # Each language counts alike, however often it is drawn.
         weights = (self.shares.mean() / self.shares).astype(np.float32)
-        totals = np.zeros(3)
+        totals = tf.zeros([3], tf.float64)
         for step, chosen in enumerate(
             lottery.draw(self.steps * self.size, rng).reshape(self.steps, -1)
         ):
@@ -86,7 +95,7 @@ class TextTrainer(training.Trainer):
                 self.descent.optimizer.learning_rate = model.options.learning_rate * pace
             y = lottery.labels[chosen]
             batch = Batch(chosen, y, weights[y])
-            totals += self.step(lottery.pieces, batch, pace, rng.integers(2**31, size=2)).numpy()
+            totals = self.step(totals, lottery.pieces, batch, pace, rng.integers(2**31, size=2))
         if self.table is not None:
             model.layer.table.assign(self.table.read_value())
         self._calibrate()
@@ -98,7 +107,7 @@ class TextTrainer(training.Trainer):
 
     def _gather(self) -> dict[str, vocabulary.Language]:
         by_words, holds_out = self.settings.ngrams > 0, self.request.validation is None
-        return vocabulary.gather(self.request.rows.batches(), by_words, holds_out)
+        return vocabulary.gather(self.rows.batches(), by_words, holds_out)
 
     def _shares(self) -> np.ndarray:
         """How often each language is drawn."""
@@ -123,7 +132,9 @@ class TextTrainer(training.Trainer):
         """The part of the gradients, for the features and the network, that may be followed."""
         return gradients
 
-    def _step(self, pieces: tf.Tensor, batch: Batch, pace: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def _step(
+        self, earlier: tf.Tensor, pieces: tf.Tensor, batch: Batch, pace: tf.Tensor, seed: tf.Tensor
+    ) -> tf.Tensor:
         rows = tf.size(batch.y)
         found, owners = words.split(tf.gather(pieces, batch.x))
         columns = self.settings.tests(found)
@@ -150,4 +161,9 @@ class TextTrainer(training.Trainer):
                 grad=tf.where(touched[:, None] < none, gradient, 0),
                 indices=touched,
             )
-        return totals
+        return earlier + tf.cast(totals, tf.float64)
+
+
+def _on_one_device(value: tf.Tensor) -> tf.Variable:
+    """A plain variable, also inside a strategy's scope."""
+    return tf.distribute.get_strategy().experimental_local_results(tf.Variable(value))[0]

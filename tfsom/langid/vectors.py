@@ -11,7 +11,7 @@ from tfsom.core import graphs, labels, replicas, sampling, saving, scaling, trai
 from tfsom.core.calibration import CALIBRATION_ROWS
 from tfsom.core.classifier import Classifier
 from tfsom.core.descent import Descent
-from tfsom.core.rows import ArrayRows, Batch, Rows
+from tfsom.core.rows import ArrayRows, Batch, Rows, concatenate
 from tfsom.langid import network
 
 LEAST_STEPS = 20
@@ -90,10 +90,20 @@ class _Trainer(training.Trainer):
         self.model, self.request = model, request
         self.held, holds_all = sampling.hold(request.rows, 1, request.rng.spawn(1)[0])
         classes, factors = model._find_classes(self.held if holds_all else request.rows, request)
+        self.keep_best = training.KeepBest(None, 0)
         self.layout = {"classes": classes}
-        self.scaling = scaling.moments(model.distribute_strategy, self.held.batches()).scaling()
+        towers = replicas.Towers(model.distribute_strategy)
+        self.scaling = scaling.moments(towers, self.held.batches()).scaling()
         rows = model._encoded(self.held.data, classes, factors)
-        self.rows = rows._replace(weight=rows.weight / rows.weight.mean())
+        self.rows = Batch(
+            *map(
+                graphs.as_tensor,
+                rows._replace(
+                    x=concatenate(list(self.held.batches())).x,
+                    weight=rows.weight / rows.weight.mean(),
+                ),
+            )
+        )
         source = (
             sampling.hold(request.validation, 1, request.rng)[0]
             if request.validation
@@ -113,8 +123,11 @@ class _Trainer(training.Trainer):
         self.descent = Descent(model.distribute_strategy, model.network.weights, "adam", None)
         self.step = graphs.traced(self._step)
 
-    def own_callbacks(self) -> list[keras.callbacks.Callback]:
-        return [training.KeepBest(None, 0)]
+    def state(self) -> list[np.ndarray]:
+        return self.descent.state()
+
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
+        self.descent.resume(state)
 
     def calibrate(self) -> None:
         self.model._fit_sharpness(self.recent)
@@ -126,16 +139,19 @@ class _Trainer(training.Trainer):
         size = min(request.batch_size or int(np.clip(count // 100, 32, 4096)), count)
         # Few rows go round several times, or an epoch would be a step or two.
         order = np.resize(
-            request.rng.permutation(count), (max(-(-count // size), LEAST_STEPS), size)
+            request.rng_of(epoch).permutation(count), (max(-(-count // size), LEAST_STEPS), size)
         )
-        batches = (self.rows.take(chosen) for chosen in order)
-        return training.mean_loss_and_accuracy(sum(self.step(batch).numpy() for batch in batches))
+        totals = tf.zeros([3], tf.float64)
+        for chosen in order:
+            totals = self.step(totals, self.rows, chosen)
+        return training.mean_loss_and_accuracy(totals)
 
-    def _step(self, batch: Batch) -> tf.Tensor:
+    def _step(self, earlier: tf.Tensor, every: Batch, chosen: tf.Tensor) -> tf.Tensor:
+        batch = Batch(*(tf.gather(part, chosen) for part in every))
         x, rows = self.scaling(batch.x, tf.float32), tf.size(batch.y)
         shared = self.model.options.activation, x, *self.descent.weights()
         totals, _, *gradients = replicas.sum_over(
             self.descent.strategy, network.sums, [batch._replace(x=tf.range(rows))], *shared
         )
         self.descent.step(tf.cast(rows, tf.float32), *gradients)
-        return totals
+        return earlier + tf.cast(totals, tf.float64)

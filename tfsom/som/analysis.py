@@ -50,7 +50,7 @@ class Analysis(Model):
         """The mean of `values` over the rows of each unit or, with `by="cluster"`, each cluster.
 
         `values` has one number a row or several, and is by default `x` itself; a dataset brings
-        them as its `y`. The result is (m, n, ...) or (clusters, ...), with NaN where there are no rows.
+        them as its `y`. The result is (m, n, ...) or (clusters, ...), NaN where there are no rows.
         For a DataFrame of values it is a DataFrame, with a row for each unit or cluster.
         """
         return self._summary(

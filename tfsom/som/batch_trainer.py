@@ -40,43 +40,42 @@ class BatchTrainer(MapTrainer):
         weight = self.deck.rows.data.weight
         self.mean_weight = 1.0 if weight is None else float(weight.mean())
 
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
+        if self.options.exact:
+            self.request.rows.skip(epoch)
+
     def _train(self, epoch: int) -> tuple[float, float]:
         radius, rate, rows = self.radii[epoch], self.rates[epoch], self.request.rows
         if self.options.exact:
-            self._update(self.resident or rows.epoch(), radius, rate)
+            self._update(self._smoothed(self.resident or rows.epoch(), radius, whole=True), rate)
             return radius, rate
-        sample = self.deck.deal(self.sizes[epoch], start=self.sizes[:epoch].sum())
-        stands_for = (
-            1 if sample is self.deck.rows else self.mean_weight * len(self.deck) / len(sample)
-        )
-        self._update(sample.batches(), radius, rate, self.strides[epoch], stands_for)
+        size, stride = self.sizes[epoch], self.strides[epoch]
+        sample = self.deck.deal_batches(size, start=self.sizes[:epoch].sum())
+        stands_for = 1 if size >= len(self.deck) else self.mean_weight * len(self.deck) / size
+        self._update(self._smoothed(sample, radius, stride), rate, stands_for)
         if epoch + 1 == self.epoch_count and not self.holds_all:
-            self._update(rows.batches(), radius, 1.0, self.strides[epoch])
+            self._update(self._smoothed(rows.batches(), radius, stride, whole=True), 1.0)
         return radius, rate
 
-    def _smoothed(self, batches: Iterable[Batch], radius: float, stride: int) -> tf.Tensor:
+    def _smoothed(
+        self, batches: Iterable[Batch], radius: float, stride: int = 1, whole: bool = False
+    ) -> tf.Tensor:
+        """`whole` says that the batches are from the request's rows, and not from the held ones."""
         strategy, codebook = self.som.distribute_strategy, self._codebook()
+        towers = replicas.Towers.reading(strategy, self.request.rows if whole else self.held)
         if self.options.exact:
-            sums = replicas.sum_over(strategy, shortcuts.exact_sums, batches, codebook, self.view)
+            sums = replicas.sum_over(towers, shortcuts.exact_sums, batches, codebook, self.view)
         else:
             searched, view = self._searched(codebook)
             if stride > 1:
                 searched = tf.gather(searched, self.grid.every(stride))
-            sums = replicas.sum_over(strategy, shortcuts.sums, batches, searched, view)
+            sums = replicas.sum_over(towers, shortcuts.sums, batches, searched, view)
         return batch.smooth(sums, self.neighborhood.factors(self.grid, radius, stride))
 
-    def _update(
-        self,
-        batches: Iterable[Batch],
-        radius: float,
-        rate: float,
-        stride: int = 1,
-        stands_for: float = 1,
-    ) -> None:
-        smoothed = self._smoothed(batches, radius, stride)
-        self._assign(
-            *_moved(self._codebook(), smoothed, np.array([rate, stands_for], float), self.view)
-        )
+    def _update(self, smoothed: tf.Tensor, rate: float, stands_for: float = 1) -> None:
+        """Each summed row `stands_for` so much of the data's weight."""
+        numbers = np.array([rate, stands_for], float)
+        self._assign(*_moved(self._codebook(), smoothed, numbers, self.view))
 
     def _assign(self, codebook: tf.Tensor, mass: tf.Tensor) -> None:
         self.som.codebook.value.assign(codebook)
@@ -92,7 +91,7 @@ class ContinuingTrainer(BatchTrainer):
 
     def _train(self, epoch: int) -> tuple[float, float]:
         radius = self.options.final_radius
-        smoothed = self._smoothed(self.request.rows.batches(), radius, 1)
+        smoothed = self._smoothed(self.request.rows.batches(), radius, whole=True)
         codebook, mass, rate = _merged(
             *self.earlier, smoothed, np.float64(self.mean_weight), self.view
         )

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tfsom.core import checks, search
+from tfsom.core import checks, graphs, search
 from tfsom.som.model import SelfOrganizingMap
+from tfsom.som.refining import refine
 
 MAGIC = b"TSOM"
 VERSION = 1
@@ -19,7 +20,10 @@ VERSION = 1
 HEADER = struct.Struct("<4sBIIBBI")
 MOST_VALUES = 2**28
 MOST_UNITS, MOST_BLOCK, MOST_CHANNELS = 2**16, 32, 4
-EPOCHS = 16
+ORDERING_EPOCHS = 2
+LEAST_SAMPLE = 2**15
+
+_nearest = graphs.traced(search.roughly_nearest)
 
 
 def compress(
@@ -39,17 +43,22 @@ def compress(
             "An image must be uint8, of shape (height, width) or (height, width, channels). "
             f"Received: {image.dtype} of shape {image.shape}"
         )
-    som = SelfOrganizingMap(m, n, initial_radius=max(m, n) / 4, final_radius=0, seed=seed)
+    som = SelfOrganizingMap(m, n, initial_radius=max(m, n) / 8, final_radius=0, seed=seed)
     sizes = *(*image.shape, 0)[:3], checks.integer("block", block), m * n
     _check_sizes(*sizes)
     blocks = _cut(np.atleast_3d(image), block)
-    som.fit(blocks, epochs=EPOCHS, verbose=0)
-    codebook = np.clip(som.output_weights.round(), 0, 255)
+    rng, units = np.random.default_rng(checks.some_seed(seed)), m * n
+    sample = blocks[rng.permutation(len(blocks))[: max(LEAST_SAMPLE, 32 * units)]].astype(
+        np.float32
+    )
+    som.fit(sample[: 1000 + 4 * units], epochs=ORDERING_EPOCHS, verbose=0)
+    codebook = refine(sample, som.output_weights, 6 if units <= 256 else 9, rng)
+    codebook = np.clip(codebook.round(), 0, 255)
     size = 2**22 // blocks.shape[1]
     parts = np.split(blocks, range(size, len(blocks), size))
-    found = np.concatenate([search.nearest(np.float32(part), codebook)[:, 0] for part in parts])
-    used, units = np.unique(found, return_inverse=True)
-    planes = units.astype("<u2").view(np.uint8).reshape(-1, 2).T[: _unit_bytes(len(used))]
+    found = np.concatenate([_nearest(np.float32(part), codebook).numpy()[:, 0] for part in parts])
+    used, numbers = np.unique(found, return_inverse=True)
+    planes = numbers.astype("<u2").view(np.uint8).reshape(-1, 2).T[: _unit_bytes(len(used))]
     header = HEADER.pack(MAGIC, VERSION, *sizes[:4], len(used))
     payload = zlib.compress(np.uint8(codebook[used]).tobytes() + planes.tobytes())
     return header + struct.pack("<I", zlib.crc32(header)) + payload

@@ -40,6 +40,12 @@ class OnlineTrainer(MapTrainer):
         self.gaps_on_grid = _squared_gaps(self.grid)
         self.precise = self.options.exact
 
+    def state(self) -> list[np.ndarray]:
+        return [np.array(self.precise)]
+
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
+        self.precise = bool(state[0])
+
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = super().run_epoch(epoch)
         self.precise |= self.errors.squared < 1e-8 * self.variance
@@ -47,7 +53,7 @@ class OnlineTrainer(MapTrainer):
 
     def _train(self, epoch: int) -> tuple[float, float]:
         dtype, count = np.float64 if self.precise else np.float32, len(self.deck)
-        order = self.deck.shuffled(self.request.rng)
+        order = self.deck.shuffled(self.request.rng_of(epoch))
         steps = self.epoch_count * count
         progress = (epoch * count + np.arange(count)) / max(steps - 1, 1)
         schedule = schedules.online(
@@ -93,19 +99,19 @@ def _run(
 ) -> tf.Tensor:
     """w (features, units) after the first `count` rows, which end in their radius and rate."""
     m, n = ((side + 1) // 2 for side in gaps_on_grid.shape[1:])
-    importance = importance[:, None]
+
+    def weighted_sum(terms: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(importance[:, None] * terms, axis=0)
 
     def step(index: tf.Tensor, w: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         row = rows[index]
         x, mask = observed(row[:-2, None]) if gaps else (row[:-2, None], 1)
         pull = (x - w) * mask
         if metric == "cosine":
-            lengths = tf.reduce_sum(importance * mask * w * w, axis=0)
-            scores = -tf.reduce_sum(importance * x * w, axis=0) * tf.math.rsqrt(lengths + 1e-30)
+            lengths = weighted_sum(mask * w * w)
+            scores = -weighted_sum(x * w) * tf.math.rsqrt(lengths + 1e-30)
         else:
-            scores = tf.reduce_sum(
-                importance * (tf.abs(pull) if metric == "manhattan" else pull * pull), 0
-            )
+            scores = weighted_sum(tf.abs(pull) if metric == "manhattan" else pull * pull)
         bmu = tf.argmin(scores, output_type=tf.int32)
         corner = [bmu // n % 2, m - 1 - bmu // n, n - 1 - bmu % n]
         squared = tf.reshape(tf.slice(gaps_on_grid, corner, [1, m, n]), [-1])
@@ -114,7 +120,7 @@ def _run(
             pull = tf.clip_by_value(pull, -longest_step[:, None], longest_step[:, None])
         w += row[-1] * neighborhood.strength(squared, row[-2], tf) * pull
         if metric == "cosine":
-            w *= tf.math.rsqrt(tf.reduce_sum(importance * w * w, axis=0) + 1e-30)
+            w *= tf.math.rsqrt(weighted_sum(w * w) + 1e-30)
         return index + 1, w
 
     return tf.while_loop(lambda index, _: index < count, step, (0, w))[1]

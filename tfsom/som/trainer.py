@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, sampling, scaling, training
+from tfsom.core import graphs, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
 from tfsom.core.features import float_type
 from tfsom.core.rows import ArrayRows, Batch
@@ -103,7 +103,7 @@ class MapTrainer(training.Trainer):
         if not self.options.standardize:
             return scaling.Scaling.identity(self.held.features.width)
         return scaling.moments(
-            self.som.distribute_strategy, self.held.batches(), gaps=self.gaps
+            replicas.Towers(self.som.distribute_strategy), self.held.batches(), gaps=self.gaps
         ).scaling()
 
     def _filled(self, sample: Batch) -> Batch:
