@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint benchmark
+.PHONY: example test lint docs benchmark
 
 example: .venv/installed
 	$(BIN)/python example.py $(ARGS)
@@ -13,6 +13,9 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

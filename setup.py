@@ -17,5 +17,15 @@ setup(
     packages=find_packages(include=["tfsom", "tfsom.*"]),
     package_data={"tfsom": ["py.typed", "langid/pretrained.npz"]},
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
-    extras_require={"dev": ["hypothesis", "mypy", "pandas", "pytest", "ruff"]},
+    extras_require={
+        "dev": [
+            "hypothesis",
+            "mkdocs<2",
+            "mkdocstrings[python]",
+            "mypy",
+            "pandas",
+            "pytest",
+            "ruff",
+        ]
+    },
 )

@@ -3,10 +3,10 @@
 import argparse
 import pathlib
 
-from benchmarks import elm, glvq, langid, som
+from benchmarks import elm, glvq, interfaces, langid, som
 from benchmarks.harness import Bench
 
-SUITES = som.SUITES | glvq.SUITES | elm.SUITES | langid.SUITES
+SUITES = som.SUITES | glvq.SUITES | elm.SUITES | langid.SUITES | interfaces.SUITES
 
 
 def main() -> None:

@@ -11,14 +11,16 @@ from collections.abc import Callable
 from typing import Any
 
 
-def timed(call: Callable[[], Any], budget: float = 4.0) -> tuple[Any, dict[str, float]]:
+def timed(
+    call: Callable[[], Any], budget: float = 4.0, slow: float = 10
+) -> tuple[Any, dict[str, float]]:
     """The result of `call`, its first time, its median warm time and the peak memory in MB.
 
     It is repeated up to five times, or until `budget` seconds are spent. A first call of over
-    ten seconds is not repeated, since warming up is then of no account.
+    `slow` seconds is not repeated, since warming up is then of no account.
     """
     times: list[float] = []
-    while not times or (times[0] < 10 and len(times) < 6 and sum(times[1:]) < budget):
+    while not times or (times[0] < slow and len(times) < 6 and sum(times[1:]) < budget):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -1,6 +1,6 @@
 """Self-organizing maps, GLVQ, extreme learning machines and language ID, on TensorFlow."""
 
-from tfsom import plots
+from tfsom import estimators, plots
 from tfsom.core.checks import DataError, NotFittedError
 from tfsom.core.saving import load
 from tfsom.elm.classifier import ELMClassifier
@@ -35,6 +35,7 @@ __all__ = [
     "SelfOrganizingMap",
     "TensorBoard",
     "codec",
+    "estimators",
     "load",
     "plots",
     "suggest_size",

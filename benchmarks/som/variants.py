@@ -1,5 +1,7 @@
 """tfsom's side of the suites on other grids, metrics and rules, and on compression."""
 
+import itertools
+
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_sample_image
@@ -22,10 +24,10 @@ def fit(data: str, side: int, gaps: float = 0, weighted: bool = False, **options
 
 
 def online() -> dict:
-    x = load_digits().data
+    x, seeds = load_digits().data, itertools.count()
 
     def train() -> tfsom.SelfOrganizingMap:
-        som = tfsom.SelfOrganizingMap(15, 15, algorithm="online", seed=0)
+        som = tfsom.SelfOrganizingMap(15, 15, algorithm="online", seed=next(seeds))
         som.fit(x, epochs=10, verbose=0)
         return som
 

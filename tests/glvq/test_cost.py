@@ -1,3 +1,5 @@
+import collections
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -68,6 +70,6 @@ def test_lbfgs_finds_rosenbrocks_minimum():
     def rosenbrock(point):
         return scipy.optimize.rosen(point), scipy.optimize.rosen_der(point), None
 
-    steps = list(lbfgs.descend(rosenbrock, np.zeros(5)))
+    steps = list(lbfgs.descend(rosenbrock, np.zeros(5), collections.deque(maxlen=lbfgs.MEMORY)))
     assert len(steps) < 100
     assert_allclose(steps[-1][0], 1, atol=1e-6)

@@ -52,6 +52,8 @@ def test_words_have_equal_keys_just_if_they_are_equal(texts):
         ("\ufeffsoft\xadhyphen", "softhyphen"),
         ("see https://ru.example.org/Москва?a=b or www.example.nl now", "see or now"),
         ("mail José.x+y@example.co.uk, example.com or example.nl/path", "mail or"),
+        ("a.com是 https://zh.example.org/wiki/中文", "是"),
+        ("example.nl", ""),
         ("请看http://example.cn/a。谢", "请 看 谢"),
         ("❤️ ℹ️ ™ 1️⃣ 👨‍👩‍👧", ""),
         (b"ab\xff\xfecd\xe2\x82", "ab cd"),

@@ -68,6 +68,7 @@ def test_a_restriction(langid):
     restricted = tfsom.LanguageIdentifier.pretrained(languages=["nl", "it"])
     texts = list(UNSEEN.values())
     assert list(restricted.predict(texts)) == ["und", "nl", "it"]
+    assert restricted.predict("This is a test of the system") == "und"
     assert_allclose(restricted.predict_proba(texts), [[0, 0], [1, 0], [0, 1]], atol=0.05)
     assert_array_equal(
         langid.predict_proba(texts, languages=["nl", "it"]), restricted.predict_proba(texts)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from tensorflow.python.framework import kernels
 
 import tfsom
-from tests.scale.cases import CASES, ROWS, fitted, flat_weights
+from tests.cases import CASES, ROWS, fitted, flat_weights
 from tfsom.core import graphs
 
 # These read text, which TensorFlow does on the host, or only steer the graph.

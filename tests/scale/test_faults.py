@@ -11,8 +11,8 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 import tfsom
+from tests.cases import CASES, ROWS, fitted, flat_weights
 from tests.helpers import ROOT
-from tests.scale.cases import CASES, ROWS, fitted, flat_weights
 
 
 class Killed(BaseException):
@@ -61,7 +61,7 @@ def test_a_backup_keeps_the_seed_and_the_place_in_an_endless_stream(tmp_path):
 def test_sigkill_in_the_middle_of_a_backup(tmp_path):
     script = f"""
 import os, signal, numpy as np
-from tests.scale.cases import fitted
+from tests.cases import fitted
 savez, calls = np.savez, []
 def half_written(path, **arrays):
     savez(path, **arrays)
@@ -87,6 +87,10 @@ def test_another_fits_backup_and_a_damaged_one_are_refused(tmp_path):
         fitted("exact som", backup_dir=tmp_path)
     with pytest.raises(ValueError, match="differs in: rows"):
         fitted("som", data=[ROWS[:99]], backup_dir=tmp_path)
+    with pytest.raises(ValueError, match="differs in: the data's values"):
+        fitted("som", data=[ROWS + 5], backup_dir=tmp_path)
+    with pytest.raises(ValueError, match="`backup_dir` must be a folder"):
+        fitted("som", backup_dir=tmp_path / "backup.npz")
     os.truncate(tmp_path / "backup.npz", 500)
     with pytest.raises(ValueError, match="cannot be resumed"):
         fitted("som", backup_dir=tmp_path)
@@ -141,3 +145,12 @@ def test_a_memmap_keeps_its_values_when_its_pages_are_released(tmp_path, mode):
         flat_weights(fitted("som", data=[rows])), flat_weights(fitted("som", data=[expected]))
     )
     assert_array_equal(rows, expected)
+
+
+def test_an_interrupted_partial_fit_counts_its_rows_once(tmp_path):
+    broken, unbroken = fitted("som"), fitted("som")
+    with pytest.raises(Killed):
+        broken.partial_fit(ROWS + 1, epochs=3, backup_dir=tmp_path, callbacks=[failing_in(2)])
+    for som in (broken, unbroken):
+        som.partial_fit(ROWS + 1, epochs=3, backup_dir=tmp_path)
+    assert_array_equal(broken.output_weights, unbroken.output_weights)

@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tfsom
+from tests.cases import CASES, ROWS, TARGETS, fitted, flat_weights
 from tests.helpers import ROOT
-from tests.scale.cases import CASES, ROWS, TARGETS, fitted, flat_weights
 
 
 def launch(job, folder):

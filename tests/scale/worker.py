@@ -12,7 +12,7 @@ import tensorflow as tf
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 
 import tfsom  # noqa: E402
-from tests.scale.cases import CASES, ROWS, fitted, flat_weights  # noqa: E402
+from tests.cases import CASES, ROWS, fitted, flat_weights  # noqa: E402
 from tfsom.core import replicas, sampling  # noqa: E402
 from tfsom.elm import trainer  # noqa: E402
 

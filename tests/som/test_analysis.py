@@ -122,3 +122,8 @@ def test_notes_are_saved_and_training_clears_them(som, x, tmp_path, load):
     for method in (loaded.predict_labels, loaded.predict_clusters, loaded.predict_anomalies):
         with pytest.raises(tfsom.NotFittedError, match="training clears"):
             method(x)
+
+
+def test_a_table_of_units_is_looked_up_by_its_index(som, x):
+    means = som.means(x, pd.DataFrame(x))
+    assert_array_equal(som.lookup(x, means.sort_values(0).dropna()), som.lookup(x, means))

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import random
 from collections.abc import Collection
 from typing import Any
@@ -53,6 +54,22 @@ def number(name: str, value: Any, interval: str) -> float:
 def optional_number(name: str, value: Any, interval: str) -> float | None:
     """As `number`, or None."""
     return None if value is None else number(name, value, interval)
+
+
+def room_for(what: str, size: float, remedy: str) -> None:
+    """Refuse `size` bytes if they and a copy would not fit in this machine's memory."""
+    if 2 * size > memory_size():
+        raise MemoryError(
+            f"{what} would take {size / 1e9:,.1f} GB, over half of this machine's "
+            f"{memory_size() / 1e9:,.1f} GB. {remedy}"
+        )
+
+
+def memory_size() -> float:
+    """In bytes; infinite on Windows, which has no such call."""
+    return (
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
+    )
 
 
 def some_seed(seed: int | None) -> int:

@@ -105,7 +105,7 @@ class Classifier(Model):
             labels.encode(classes, self._classes)
             classes = self._classes
         if len(classes) < 2:
-            raise DataError(f"A classifier needs two classes or more, but has only {classes}.")
+            raise DataError(f"A classifier needs two classes or more, but has one class: {classes}")
         for piece in validation.pieces() if validation else []:
             self._encoded(piece, classes)
         totals = np.bincount(labels.encode(found, classes), totals, len(classes))

@@ -159,7 +159,7 @@ class Model(keras.Model):
         )
         trainer = (make_trainer or self._trainer)(request)
         if backup:
-            backup.check(self._identity(request))
+            backup.check(self._identity(request, trainer), next(trainer.preview().batches()).x)
         loop = training.Loop(self, trainer, request, backup)
         validate = None if validation is None else lambda: self._measure(validation)
         with self._changing(loop):
@@ -189,16 +189,17 @@ class Model(keras.Model):
         finally:
             self.optimizer = None
 
-    def _identity(self, request: training.Request) -> dict[str, Any]:
+    def _identity(self, request: training.Request, trainer: training.Trainer) -> dict[str, Any]:
         """What must be the same for a fit to take up a backup."""
         options = {name: value for name, value in self.get_config().items() if name != "name"}
+        layout = {name: np.asarray(value, str).tolist() for name, value in trainer.layout.items()}
         data = {"features": repr(request.rows.features), "rows": request.rows.count}
         fit = {
             "epochs": request.epochs,
             "batch_size": request.batch_size,
             "partial": request.partial,
         }
-        return {"model": type(self).__name__} | options | data | fit
+        return {"model": type(self).__name__} | options | data | layout | fit
 
     def _restorer(self) -> Callable[[], None]:
         """A function that makes the model again what it is now."""
@@ -264,6 +265,21 @@ class Model(keras.Model):
         """`function` of each batch of `x`, joined."""
         batches = self._read(x, batch_size=batch_size).batches()
         return np.concatenate([function(batch.x) for batch in batches])
+
+    def _table(
+        self, function: Callable[[Any], Any], x: Any, width: int, depth: int = 1
+    ) -> np.ndarray:
+        """As `_by_rows` for a wide result, in blocks. Each value takes `depth` to compute."""
+        rows, parts, done, size = self._read(x), [], 0, 2**20 // (width * depth) + 1
+        for batch in rows.batches():
+            done += len(batch.x)
+            count = max(rows.count, done)
+            remedy = "Ask for fewer rows at a time."
+            checks.room_for(f"A result of {count:,} × {width:,}", 8.0 * count * width, remedy)
+            parts += [
+                function(batch.x[start : start + size]) for start in range(0, len(batch.x), size)
+            ]
+        return np.concatenate(parts)
 
     def _fitted_features(self) -> Features:
         if not self._fitted or self._features is None:

@@ -73,6 +73,5 @@ def _sum_on_this_worker(
     )
 
 
-@graphs.traced
 def _sum_over_workers(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
     return strategy.reduce("SUM", workers.once_a_worker(strategy, part, tf.zeros_like(part)), None)

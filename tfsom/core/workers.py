@@ -40,7 +40,8 @@ def exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]
     message = _packed(arrays)
     # Collective ops take no bytes.
     words = np.r_[len(message), np.frombuffer(message + bytes(-len(message) % 8), np.int64)]
-    rest = _gathered(strategy, words).numpy()
+    # A new graph each time: a collective op keeps the shape of its first run.
+    rest = graphs.traced(_gathered)(strategy, words).numpy()
     messages = []
     while len(rest):
         own, rest = np.split(rest, [1 - (-rest[0] // 8)])
@@ -53,7 +54,6 @@ def from_chief(strategy: tf.distribute.Strategy, value: Any) -> Any:
     return exchange(strategy, [np.asarray(value) if is_chief(strategy) else None])[0][0]
 
 
-@graphs.traced
 def _gathered(strategy: tf.distribute.Strategy, words: tf.Tensor) -> tf.Tensor:
     return strategy.gather(once_a_worker(strategy, words, words[:0]), axis=0)
 

@@ -89,7 +89,9 @@ class ELM(Model):
 
     def hidden_features(self, x: Any) -> np.ndarray:
         """H, (rows, hidden_units) float64."""
-        return self._by_rows(lambda rows: self.layer(self.scaling.read()(rows)), x, None)
+        return self._table(
+            lambda rows: self.layer(self.scaling.read()(rows)), x, self.options.hidden_units
+        )
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Add rows: the result equals one fit on all rows so far. Takes the arguments of `fit`.

@@ -11,6 +11,7 @@ from tfsom.elm.hidden import ACTIVATIONS, RANDOM_TYPES
 
 # A square matrix of this side takes 3.2 GB, and a solve holds about four.
 LARGEST_SYSTEM = 20_000
+MOST_UNITS = 2**20
 
 
 @dataclasses.dataclass(eq=False)
@@ -28,6 +29,10 @@ class Options:
 
     def __post_init__(self) -> None:
         self.hidden_units = checks.integer("hidden_units", self.hidden_units)
+        if self.hidden_units > MOST_UNITS:
+            raise ValueError(
+                f"An ELM may have {MOST_UNITS:,} units. Received: {self.hidden_units:,}"
+            )
         checks.choice("activation", self.activation, ACTIVATIONS)
         checks.choice("random_type", self.random_type, RANDOM_TYPES)
         checks.choice("solver", self.solver, ("auto", "pinv", "dual", "primal"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import replicas, sampling, scaling, training
+from tfsom.core import checks, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
 from tfsom.core.rows import ArrayRows, Batch
 from tfsom.elm import hidden, solve, sums
@@ -106,6 +106,8 @@ class ELMTrainer(training.Trainer):
                 f"The dual solution takes up to {LARGEST_SYSTEM:,} rows, and the primal as many "
                 f"units. Received: {units:,} units, solver={options.solver!r} and more rows."
             )
+        size = 8.0 * units * (2 * min(count, units) + self.rows.features.width)
+        checks.room_for(f"Solving for {units:,} units", size, "Use fewer.")
         for found in self._attempts(count, dual):
             solution = solve.solve(found, options.C, dual)
             if solution.trusted:

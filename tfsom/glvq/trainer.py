@@ -164,8 +164,8 @@ class GLVQTrainer(training.Trainer):
             own, slots = np.flatnonzero(y == label), np.flatnonzero(self.prototype_classes == label)
             if len(own) < len(slots) and not self.request.partial:
                 raise DataError(
-                    f"Class {self.classes.tolist()[label]!r} has {len(own)} rows to train on, too "
-                    f"few for its {len(slots)} prototypes."
+                    f"The class {self.classes.tolist()[label]!r} has {len(own)} rows to train on, "
+                    f"too few for its {len(slots)} prototypes."
                 )
             if len(own):
                 prototypes[slots] = starts.place(method, x[own], weight[own], len(slots), self.rng)

@@ -16,8 +16,9 @@ from tfsom.langid.evidence import Pieces
 
 # a, b, and c₀ to c₃, for a model to which everything is familiar.
 UNCALIBRATED = np.array([1, 0.3, 30, 0, 0, 0], np.float32)
-# The prior of a language that a restriction leaves out, beside 1 for each chosen one.
-LEFT_OUT_PRIOR = 1e-3
+# The prior of a language that a restriction leaves out, beside 1 for each chosen one. A word or
+# two are often borrowed, and a sentence seldom, so it rises from the first value to the second.
+LEFT_OUT_PRIORS = (1e-3, 0.03)
 UNKNOWN_PRIOR = 0.02
 # With fewer languages, the votes on foreign text scatter too little to tell.
 LEAST_LANGUAGES_FOR_UNKNOWN = 10
@@ -32,7 +33,8 @@ def probabilities(
     pieces = tf.maximum(counts, 1)[:, None]
     log_count = tf.math.log(pieces)
     chosen = tf.scatter_nd(columns[:, None], tf.ones_like(columns, tf.float32), tf.shape(sums)[1:])
-    logits = a * pieces**-b * sums + (1 - chosen) * np.log(LEFT_OUT_PRIOR)
+    prior = tf.clip_by_value(LEFT_OUT_PRIORS[0] * (pieces / 2) ** 4, *LEFT_OUT_PRIORS)
+    logits = a * pieces**-b * sums + (1 - chosen) * tf.math.log(prior)
     best = tf.reduce_max(sums, axis=1, keepdims=True) / pieces
     familiar = tf.sigmoid(c[0] + c[1] * log_count + (c[2] + c[3] * log_count) * best)
     return tf.gather(tf.nn.softmax(logits), columns, axis=1) * (familiar * tf.sign(counts)[:, None])

@@ -9,12 +9,16 @@ from tfsom.langid import folding
 
 # Of a longer text only so much is judged, which bounds time and memory.
 MOST_BYTES = 10_000
-# A URL ends at a space, or at the punctuation of scripts that have none.
-_REST = r"[^\s\x{a0}\x{3000}-\x{303f}\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff1f}]*"
+# A URL ends at a space or where text of a script without spaces goes on, unless that is its path.
+_UNSPACED = r"\x{e00}-\x{eff}\x{3040}-\x{9fff}\x{ac00}-\x{d7af}"
+_BREAKS = r"\s\x{a0}\x{3000}-\x{303f}\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff1f}"
+_REST = rf"(?:[/=][{_UNSPACED}]+|[^{_BREAKS}{_UNSPACED}])*"
 _NAME = r"[\w.+%\x{c0}-\x{24f}-]+"
 ADDRESS = (
     rf"(?i)(?:[a-z]+://|\bwww\.|(?:mailto:)?{_NAME}@[\w-]+\.|{_NAME}\.[a-z]{{2,3}}/"
     rf"|{_NAME}\.(?:com|org|net|edu|gov|io)\b){_REST}"
+    # With any other ending it may be a slip for ". ", unless it is all of the text.
+    rf"|^\s*{_NAME}\.[a-z]{{2,3}}\s*$"
 )
 # Odd, so that it has an inverse modulo 2⁶⁴.
 BASE = 0x5851F42D4C957F2D

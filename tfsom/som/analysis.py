@@ -82,6 +82,8 @@ class Analysis(Model):
 
         A row without a unit gets NaN or, if the values cannot be NaN, is masked.
         """
+        if getattr(getattr(unit_values, "index", None), "name", None) == "unit":
+            unit_values = unit_values.reindex(range(self.grid.units))
         values, (m, n) = np.asarray(unit_values), (self.grid.m, self.grid.n)
         if values.shape[:2] == (m, n):
             values = values.reshape(m * n, *values.shape[2:])

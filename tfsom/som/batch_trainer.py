@@ -89,6 +89,12 @@ class ContinuingTrainer(BatchTrainer):
         super().start()
         self.earlier = self._codebook(), self.som.mass.value.read_value()
 
+    def state(self) -> list[np.ndarray]:
+        return [part.numpy() for part in self.earlier]
+
+    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
+        self.earlier = tf.constant(state[0]), tf.constant(state[1])
+
     def _train(self, epoch: int) -> tuple[float, float]:
         radius = self.options.final_radius
         smoothed = self._smoothed(self.request.rows.batches(), radius, whole=True)

@@ -45,6 +45,15 @@ def to_units(
     return _to_units(x, codebook, space, units)
 
 
+@graphs.traced
+def distance_table(x: tf.Tensor, codebook: tf.Tensor, space: Space) -> tf.Tensor:
+    """(rows, units) float64; NaN for a row with nothing to measure."""
+    z = space.scaled(tf.cast(x, tf.float64))
+    return tf.where(
+        space.usable(z)[:, None], tf.sqrt(space.table(z, space.scaled(codebook))), np.nan
+    )
+
+
 def winners(
     z: tf.Tensor,
     w: tf.Tensor,

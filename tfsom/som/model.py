@@ -1,5 +1,6 @@
 """The self-organizing map as a Keras model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -136,15 +137,14 @@ class SelfOrganizingMap(Analysis):
 
         With `softmax_activity`, the softmax of that exponent over the units.
         """
-        weights = self._codebook(), np.float64(self.output_sensitivity), self._space()
-        depth = self.features.width if self.options.metric == "manhattan" else 1
-        size = 2**20 // (self.grid.units * depth) + 1
-        return np.concatenate(
-            [
-                activity(batch.x[start : start + size], *weights, self.options.softmax_activity)
-                for batch in self._read(x).batches()
-                for start in range(0, len(batch.x), size)
-            ]
+        how = np.float64(self.output_sensitivity), self._space(), self.options.softmax_activity
+        return self._to_all_units(lambda rows, codebook: activity(rows, codebook, *how), x)
+
+    def distances(self, x: Any) -> np.ndarray:
+        """From each row to each unit, (rows, m * n); NaN for a row with nothing observed."""
+        space = self._space()
+        return self._to_all_units(
+            lambda rows, units: matching.distance_table(rows, units, space), x
         )
 
     def activity_layer(self, *, trainable: bool = False, name: str | None = None) -> Activity:
@@ -188,6 +188,13 @@ class SelfOrganizingMap(Analysis):
         features, options = self._fitted_features(), self.options
         scaling = self.scaling.read() if options.standardize else None
         return Space.of(options.metric, features.width, scaling, options.weights_of(features))
+
+    def _to_all_units(self, function: Callable[[Any, tf.Tensor], Any], x: Any) -> np.ndarray:
+        codebook, depth = (
+            self._codebook(),
+            self.features.width if self.options.metric == "manhattan" else 1,
+        )
+        return self._table(lambda rows: function(rows, codebook), x, self.grid.units, depth)
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:
         return super()._rows(*parts, gaps=True, **keywords)

@@ -26,9 +26,13 @@ class OnlineTrainer(MapTrainer):
     def __init__(self, som: "SelfOrganizingMap", request: training.Request) -> None:
         self.epochs = None if request.epochs_given else DEFAULT_EPOCHS
         super().__init__(som, request)
-        space, x = self.space, self.sample.x
+        # A few new rows say little of the data's spread, and the codebook does.
+        space, x = self.space, self.first if request.resumes else self.sample.x
         # The loop works around an origin and at a scale of about 1, where float32 will do.
-        self.origin, self.scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+        self.origin, self.scale = (
+            x.mean(axis=0),
+            np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), self.scaling.scale),
+        )
         factor = np.ones(x.shape[1]) if space.factor is None else space.factor.numpy()
         if space.metric == "cosine":
             self.origin, self.scale = map(np.asarray, self.scaling)
@@ -38,7 +42,7 @@ class OnlineTrainer(MapTrainer):
         typical = np.median(deviations, axis=0)
         self.longest_step = np.where(typical > 0, typical, 1) / 2
         self.gaps_on_grid = _squared_gaps(self.grid)
-        self.precise = self.options.exact
+        self.precise, self.subspace = self.options.exact, None
 
     def state(self) -> list[np.ndarray]:
         return [np.array(self.precise)]
@@ -99,12 +103,15 @@ def _run(
 ) -> tf.Tensor:
     """w (features, units) after the first `count` rows, which end in their radius and rate."""
     m, n = ((side + 1) // 2 for side in gaps_on_grid.shape[1:])
+    row, column = np.divmod(np.arange(m * n, dtype=np.int32), n)
+    window = row * (2 * n - 1) + column
+    corners = row % 2 * (2 * m - 1) * (2 * n - 1) + window[-1] - window
 
     def weighted_sum(terms: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(importance[:, None] * terms, axis=0)
+        return tf.linalg.matvec(terms, importance, transpose_a=True)
 
     def step(index: tf.Tensor, w: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        row = rows[index]
+        row = tf.gather(rows, index)
         x, mask = observed(row[:-2, None]) if gaps else (row[:-2, None], 1)
         pull = (x - w) * mask
         if metric == "cosine":
@@ -113,8 +120,8 @@ def _run(
         else:
             scores = weighted_sum(tf.abs(pull) if metric == "manhattan" else pull * pull)
         bmu = tf.argmin(scores, output_type=tf.int32)
-        corner = [bmu // n % 2, m - 1 - bmu // n, n - 1 - bmu % n]
-        squared = tf.reshape(tf.slice(gaps_on_grid, corner, [1, m, n]), [-1])
+        # Not a slice: its start would make XLA compile anew for each value of w.
+        squared = tf.gather(tf.reshape(gaps_on_grid, [-1]), tf.gather(corners, bmu) + window)
         if metric == "manhattan":
             # Steps of bounded length lead towards the median, and not the mean.
             pull = tf.clip_by_value(pull, -longest_step[:, None], longest_step[:, None])

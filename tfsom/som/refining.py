@@ -1,7 +1,7 @@
 """Least squared error for a codebook whose order no longer matters, as in compression.
 
 A map gives many units to common rows, such as flat sky, where they hardly lower the error. So
-between batch updates at radius 0, the units that are missed least move to rows that are served badly.
+between batch updates at radius 0, the units that are missed least move to badly served rows.
 """
 
 import numpy as np
@@ -48,5 +48,5 @@ def _step(x: tf.Tensor, codebook: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.T
     return (
         codebook,
         squared,
-        tf.where((tf.gather(other, other) == unit) & (unit > other), np.inf, loss),
+        tf.where((tf.gather(other, other) == unit) & (unit > other), tf.float64.max, loss),
     )

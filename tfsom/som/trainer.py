@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, replicas, sampling, scaling, training
+from tfsom.core import checks, graphs, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
 from tfsom.core.features import float_type
 from tfsom.core.rows import ArrayRows, Batch
@@ -28,6 +28,8 @@ class MapTrainer(training.Trainer):
         self.epoch_count = self.epochs or request.epochs
         self.neighborhood = Neighborhood(self.options.neighborhood, self.options.std_coeff)
         rows, rng = request.rows, request.rng
+        what = f"Training {self.grid.units:,} units of {rows.features.width:,} features"
+        checks.room_for(what, 32.0 * self.grid.units * rows.features.width, "Use a smaller map.")
         # A generator of its own, so that a stream gives the same map as an array of its rows.
         held, self.holds_all = sampling.hold(rows, 4 * self.grid.units, rng.spawn(1)[0])
         self.gaps = rows.has_gaps

@@ -1,4 +1,4 @@
-"""A small fit of every kind of trainer, for the tests of towers, workers and faults."""
+"""A small fit of every kind of trainer, for the tests that run over all of them."""
 
 import numpy as np
 

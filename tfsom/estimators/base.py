@@ -1,0 +1,56 @@
+"""scikit-learn's conventions around a tfsom model."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tfsom.core.model import Model
+
+
+class Estimator(BaseEstimator):
+    """Its parameters are the model's options, with `random_state` for `seed`, and `epochs`."""
+
+    model_type: ClassVar[type[Model]]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The model's `predict`."""
+        rows = self._checked(X)
+        return self.model_.predict(rows)
+
+    def _fit(self, X: np.ndarray, y: np.ndarray | None, sample_weight: Any) -> Self:
+        options = self.get_params(deep=False)
+        state, epochs = options.pop("random_state"), options.pop("epochs", None)
+        seed = state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
+        model: Any = self.model_type(**options, seed=seed)
+        model.fit(X, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
+        self.model_ = model
+        return self
+
+    def _checked(self, X: Any, reset: bool = False) -> np.ndarray:
+        if not reset:
+            check_is_fitted(self, "model_")
+        finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+        return validate_data(self, X, reset=reset, ensure_all_finite=finite)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train afresh."""
+        X, y = validate_data(self, X, y)
+        check_classification_targets(y)
+        self._fit(X, y, sample_weight)
+        self.classes_ = self.model_.classes.astype(y.dtype)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row."""
+        return super().predict(X).astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, in the order of `classes_`."""
+        rows = self._checked(X)
+        return self.model_.predict_proba(rows)

@@ -1,0 +1,66 @@
+"""The extreme learning machines as scikit-learn estimators."""
+
+from typing import Any, Self
+
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import validate_data
+
+from tfsom.elm import classifier, regressor
+from tfsom.estimators.base import Classifier, Estimator
+
+
+class ELMClassifier(Classifier):
+    """`tfsom.ELMClassifier`."""
+
+    model_type = classifier.ELMClassifier
+
+    def __init__(
+        self,
+        hidden_units: int = 200,
+        *,
+        activation: str = "sigmoid",
+        C: float | str | None = "auto",
+        solver: str = "auto",
+        random_type: str = "normal",
+        standardize: bool = True,
+        class_weight: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.activation = activation
+        self.C = C
+        self.solver = solver
+        self.random_type = random_type
+        self.standardize = standardize
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+
+class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
+    """`tfsom.ELMRegressor`."""
+
+    model_type = regressor.ELMRegressor
+
+    def __init__(
+        self,
+        hidden_units: int = 200,
+        *,
+        activation: str = "sigmoid",
+        C: float | str | None = "auto",
+        solver: str = "auto",
+        random_type: str = "normal",
+        standardize: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_units = hidden_units
+        self.activation = activation
+        self.C = C
+        self.solver = solver
+        self.random_type = random_type
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve afresh, for one target or many."""
+        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
+        return self._fit(X, y, sample_weight)

@@ -1,0 +1,47 @@
+"""GLVQ as a scikit-learn classifier."""
+
+from typing import Any
+
+from tfsom.estimators.base import Classifier
+from tfsom.glvq.model import GLVQ
+
+
+class GLVQClassifier(Classifier):
+    """`tfsom.GLVQ`."""
+
+    model_type = GLVQ
+
+    def __init__(
+        self,
+        prototypes_per_class: Any = 1,
+        *,
+        relevance: str | None = None,
+        rank: int | None = None,
+        slope: float = 13.0,
+        standardize: bool = True,
+        initialize_by: Any = "class-mean",
+        class_weight: Any = None,
+        solver: str = "auto",
+        optimizer: Any = None,
+        learning_rate: float | None = None,
+        validation_set_percentage: float | None = None,
+        stop_by: int | None = 5,
+        min_delta: float = 0.001,
+        epochs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.prototypes_per_class = prototypes_per_class
+        self.relevance = relevance
+        self.rank = rank
+        self.slope = slope
+        self.standardize = standardize
+        self.initialize_by = initialize_by
+        self.class_weight = class_weight
+        self.solver = solver
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.validation_set_percentage = validation_set_percentage
+        self.stop_by = stop_by
+        self.min_delta = min_delta
+        self.epochs = epochs
+        self.random_state = random_state

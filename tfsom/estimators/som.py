@@ -1,0 +1,82 @@
+"""The self-organizing map as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from tfsom.estimators.base import Estimator
+from tfsom.som.model import SelfOrganizingMap
+
+
+class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """`tfsom.SelfOrganizingMap`. `predict` gives units, and `transform` distances to them."""
+
+    model_type = SelfOrganizingMap
+
+    def __init__(
+        self,
+        m: int = 10,
+        n: int = 10,
+        *,
+        topology: str = "rectangular",
+        boundary: str = "planar",
+        neighborhood: str = "gaussian",
+        metric: str = "euclidean",
+        initial_radius: float | None = None,
+        final_radius: float = 1.0,
+        std_coeff: float = 0.5,
+        decay: str = "exponential",
+        initial_learning_rate: float | None = None,
+        final_learning_rate: float = 0.01,
+        algorithm: str = "batch",
+        exact: bool = False,
+        init: Any = "pca",
+        standardize: bool = False,
+        feature_weights: Any = None,
+        epochs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.m = m
+        self.n = n
+        self.topology = topology
+        self.boundary = boundary
+        self.neighborhood = neighborhood
+        self.metric = metric
+        self.initial_radius = initial_radius
+        self.final_radius = final_radius
+        self.std_coeff = std_coeff
+        self.decay = decay
+        self.initial_learning_rate = initial_learning_rate
+        self.final_learning_rate = final_learning_rate
+        self.algorithm = algorithm
+        self.exact = exact
+        self.init = init
+        self.standardize = standardize
+        self.feature_weights = feature_weights
+        self.epochs = epochs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train afresh. `y` is ignored."""
+        self._fit(self._checked(X, reset=True), None, sample_weight)
+        self.cluster_centers_ = self.model_.output_weights
+        # The attribute that the mixin documents for its subclasses.
+        self._n_features_out = len(self.cluster_centers_)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The distance from each row to each unit."""
+        rows = self._checked(X)
+        return self.model_.distances(rows)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the quantization error."""
+        rows = self._checked(X)
+        return -self.model_.quantization_error(rows, sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
