@@ -1,5 +1,6 @@
 """One fit of an ELM: the least precision that gives the float64 answer."""
 
+import functools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+import threadpoolctl
 
 from tfsom.core import checks, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
@@ -18,10 +20,17 @@ if TYPE_CHECKING:
     from tfsom.elm.model import ELM
 
 # A stream with more values than this is read again for each step of the fit.
-HELD_VALUES = 2**20
+HELD_VALUES = 2**23
 # With fewer multiplications than this, float32 saves too little to risk a second pass.
 FLOAT32_WORK = 2**32
 LEAVE_ONE_OUT_VALUES = 2**24
+# Up to here, BLAS threads save less than they cost TensorFlow by spinning afterwards.
+ONE_THREAD_UNITS = 400
+
+
+@functools.cache
+def _blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 class Targets(NamedTuple):
@@ -56,7 +65,8 @@ class ELMTrainer(training.Trainer):
         self.targets = model._targets(self.rows, request)
         self.layout = self.targets.layout
         self.scaling, self.weights = self._hidden_layer(features)
-        self.sums, self.solution = self._solve()
+        with _blas().limit(limits=1 if units <= ONE_THREAD_UNITS else None):
+            self.sums, self.solution = self._solve()
 
     def preview(self) -> ArrayRows:
         return self.sample

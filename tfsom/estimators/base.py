@@ -25,7 +25,8 @@ class Estimator(BaseEstimator):
         options = self.get_params(deep=False)
         state, epochs = options.pop("random_state"), options.pop("epochs", None)
         seed = state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
-        model: Any = self.model_type(**options, seed=seed)
+        # With Keras' numbered names, TensorFlow would cache new kernels for each model's variables.
+        model: Any = self.model_type(**options, seed=seed, name="model")
         model.fit(X, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
         self.model_ = model
         return self

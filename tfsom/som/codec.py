@@ -43,7 +43,9 @@ def compress(
             "An image must be uint8, of shape (height, width) or (height, width, channels). "
             f"Received: {image.dtype} of shape {image.shape}"
         )
-    som = SelfOrganizingMap(m, n, initial_radius=max(m, n) / 8, final_radius=0, seed=seed)
+    som = SelfOrganizingMap(
+        m, n, initial_radius=max(m, n) / 8, final_radius=0, seed=seed, name="codec"
+    )
     sizes = *(*image.shape, 0)[:3], checks.integer("block", block), m * n
     _check_sizes(*sizes)
     blocks = _cut(np.atleast_3d(image), block)
