@@ -25,6 +25,7 @@ setup(
             "mypy",
             "pandas",
             "pytest",
+            "pytest-xdist",
             "ruff",
         ]
     },

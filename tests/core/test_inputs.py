@@ -112,8 +112,6 @@ BAD = {
     "infinity in row 150, column 2": lambda x: spoiled(x, np.inf),
     "infinity in row 150": lambda x: slices(spoiled(x, -np.inf)).batch(8),
     "1e\\+200": lambda x: spoiled(x, 1e200),
-    "missing value .* row 1,": lambda x: pd.DataFrame([[1, 2, 3], [1, None, 3]], dtype="Int64"),
-    "missing value .* row 0,": lambda x: np.ma.masked_equal([[1, 2, 3]], 2),
     "no rows": lambda x: x[:0],
     "has no rows": lambda x: slices(x).take(0),
     "data has no rows": lambda x: [],
@@ -170,5 +168,11 @@ def test_a_stream_that_fails_in_a_later_epoch_changes_nothing(x):
 
 
 def test_a_classifier_refuses_a_missing_value(x):
-    with pytest.raises(tfsom.DataError, match=r"missing value .* row 150"):
-        tfsom.GLVQ().fit(spoiled(x, np.nan), np.arange(len(x)) % 2)
+    nullable = pd.DataFrame([[1, 2, 3], [1, None, 3]], dtype="Int64")
+    for row, rows in {
+        150: spoiled(x, np.nan),
+        1: nullable,
+        0: np.ma.masked_equal([[1, 2]], 2),
+    }.items():
+        with pytest.raises(tfsom.DataError, match=f"missing value .* row {row},"):
+            tfsom.GLVQ().fit(rows, np.arange(len(rows)) % 2)
