@@ -83,3 +83,9 @@ def row_minima(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The column and the value of each row's minimum, in one pass over the matrix."""
     columns = tf.argmin(matrix, axis=1, output_type=tf.int32)
     return columns, distances.in_each_row(matrix, columns)
+
+
+def runners_up(matrix: tf.Tensor, winners: tf.Tensor) -> tf.Tensor:
+    """The column of each row's minimum, leaving out its column in `winners`."""
+    barred = tf.one_hot(winners, tf.shape(matrix)[1], float("inf"), dtype=matrix.dtype)
+    return tf.argmin(matrix + barred, axis=1, output_type=tf.int32)

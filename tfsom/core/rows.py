@@ -163,17 +163,12 @@ class ArrayRows(Rows):
             yield self.data.take(slice(start, start + size))
             # Pages that were read would count as this process's memory. A copy-on-write map holds
             # the user's changes in them.
-            if (
-                file is not None
-                and file.mode != "c"
-                and isinstance(file.base, mmap.mmap)
-                and RELEASE
-            ):
+            if file is not None and file.mode != "c" and RELEASE:
                 file.base.madvise(RELEASE)
 
 
-def mapped_file(x: Any) -> np.memmap | None:
-    """The memmap that `x` is, or is a view of."""
+def mapped_file(x: Any) -> Any:
+    """The memmap that `x` is, or is a view of; else None. Its `base` is the `mmap`."""
     if not isinstance(x, np.ndarray):
         return None
     return x if isinstance(x, np.memmap) and isinstance(x.base, mmap.mmap) else mapped_file(x.base)

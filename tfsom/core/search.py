@@ -55,7 +55,7 @@ def roughly_nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.T
         first, lowest = pruning.row_minima(scores)
         winners = [tf.where(fits & resolved(lowest, norms), first, NO_UNIT)]
         if count == 2:
-            winners.append(pruning.row_minima(scores + tf.one_hot(first, units, np.inf))[0])
+            winners.append(pruning.runners_up(scores, first))
         return tf.reshape(tf.stack(winners, axis=1), [-1])
 
     size = graphs.block_rows(units + tf.shape(x)[1])

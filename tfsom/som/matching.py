@@ -113,9 +113,7 @@ def _by_brute_force(z: tf.Tensor, w: tf.Tensor, space: Space, count: int, rough:
         first, value = pruning.row_minima(scores)
         found = [tf.where(tf.math.is_finite(value), first, NO_UNIT)]
         if count == 2:
-            found.append(
-                pruning.row_minima(scores + tf.one_hot(first, units, np.inf, dtype=scores.dtype))[0]
-            )
+            found.append(pruning.runners_up(scores, first))
         return tf.reshape(tf.stack(found, axis=1), [-1]), value
 
     def search_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
