@@ -1,13 +1,15 @@
 import numpy as np
+import pytest
 
 from tfsom.core import graphs
 from tfsom.core.rows import Batch
 
 
-def test_traces_once_for_all_shapes_and_again_for_a_new_constant():
+@pytest.mark.parametrize("as_graph", [graphs.traced, graphs.lean])
+def test_traces_once_for_all_shapes_and_again_for_a_new_constant(as_graph):
     traces = []
 
-    @graphs.traced
+    @as_graph
     def scaled(batch, factor):
         traces.append(factor)
         return batch.x * factor

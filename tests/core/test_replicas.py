@@ -17,7 +17,7 @@ def total_and_count(batch):
 def test_uneven_and_empty_shards_count_each_row_once(towers, count, rng):
     x, weight = rng.normal(size=(12, 2)), rng.random(12)
     batches = [Batch(x[part], None, weight[part]) for part in np.split(np.arange(12), [7, 8])]
-    total, rows = replicas.sum_over(towers[count], total_and_count, batches)
+    total, rows = replicas.sum_over(replicas.Towers(towers[count]), total_and_count, batches)
     assert_allclose(total, weight @ x)
     assert rows == 12
 

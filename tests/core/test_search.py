@@ -7,9 +7,14 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 from tests import reference
-from tfsom.core import graphs, pruning, search
+from tfsom.core import graphs, narrow, pruning, search
 
-roughly_nearest = graphs.traced(search.roughly_nearest)
+in_a_graph = graphs.traced(search.nearest)
+
+
+@graphs.lean
+def run(find, x, prototypes):
+    return find(x, prototypes, 1)
 
 
 def brute_force(x, prototypes):
@@ -47,24 +52,36 @@ HARD = {
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", HARD)
-def test_pruned_search_equals_brute_force(rng, kind, dtype):
+def test_pruned_and_narrow_searches_equal_brute_force(rng, kind, dtype):
     x, prototypes = (
         HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (20_000, 150)
     )
     x = x.astype(dtype)
     assert len(pruning.group_rows(tf.constant(x), tf.constant(prototypes)).anchors) > 1
     expected = brute_force(x, prototypes)
+    assert narrow.suits(len(x), *prototypes.shape)
     assert_array_equal(search.nearest(x, prototypes), expected[:, :1])
+    assert_array_equal(in_a_graph(x, prototypes), expected[:, :1])
     assert_array_equal(search.nearest(x, prototypes, 2), expected)
 
 
+@pytest.mark.parametrize("features", [1, narrow.MOST_FEATURES])
+@pytest.mark.parametrize("units", [1, 17, narrow.MOST_UNITS])
+def test_narrow_search_at_its_limits(rng, units, features):
+    x = rng.normal(size=(narrow.BLOCK_ROWS + 1, features))
+    prototypes = rng.normal(size=(units, features))
+    expected = cdist(x, prototypes).argmin(axis=1)
+    assert_array_equal(search.nearest(x, prototypes)[:, 0], expected)
+
+
+@pytest.mark.parametrize("rows", [2000, 5000])
 @pytest.mark.parametrize("kind", HARD)
-def test_rough_search_is_as_near_as_matters(rng, kind):
+def test_quickest_search_is_as_near_as_matters(rng, kind, rows):
     x, prototypes = (
-        HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (2000, 150)
+        HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (rows, 150)
     )
-    distances = cdist(x, prototypes)
-    found = distances[np.arange(len(x)), roughly_nearest(x, prototypes, 1).numpy()[:, 0]]
+    distances, find = cdist(x, prototypes), search.quickest(rows, 150, 3)
+    found = distances[np.arange(rows), run(find, x, prototypes).numpy()[:, 0]]
     assert np.all(found <= 1.1 * distances.min(axis=1))
     assert found.mean() <= 1.001 * distances.min(axis=1).mean()
 
@@ -82,6 +99,7 @@ def test_rows_that_are_not_finite_have_no_unit(rng):
     expected = brute_force(x, prototypes)[:, :1]
     x[[3, 9000, 19_999], 1], expected[[3, 9000, 19_999]] = [np.nan, np.inf, -np.inf], -1
     assert_array_equal(search.nearest(x, prototypes), expected)
+    assert_array_equal(in_a_graph(x, prototypes), expected)
 
 
 def test_tf32_products_change_no_winner(rng, tf32_products):

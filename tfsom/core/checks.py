@@ -67,9 +67,9 @@ def room_for(what: str, size: float, remedy: str) -> None:
 
 def memory_size() -> float:
     """In bytes; infinite on Windows, which has no such call."""
-    return (
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
-    )
+    if os.name != "posix":
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def some_seed(seed: int | None) -> int:

@@ -1,5 +1,6 @@
 """What the classifiers share: classes, labels and probabilities from scores, and accuracy."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,15 @@ class Classifier(Model):
             counts += np.bincount(true * size + predicted, weight, size * size)
         return counts.reshape(size, size)
 
+    def _measure_by(self, losses: Callable[[Any, Any], Any], rows: Rows) -> training.Logs:
+        """The accuracy, and the mean of `losses` of each row's scores and class position."""
+        sums = np.zeros(3)
+        for batch in rows.batches():
+            x, y, weight = self._encoded(batch, self._classes)
+            scores = self._scores(x).numpy()
+            sums += training.tally(losses(scores, y), scores.argmax(axis=1) == y, weight)
+        return training.mean_loss_and_accuracy(sums)
+
     def _labels(self, y: Any) -> Any:
         """Targets as labels."""
         return y
@@ -60,14 +70,13 @@ class Classifier(Model):
         self, batch: Batch, classes: np.ndarray, factors: np.ndarray | None = None
     ) -> Batch:
         """The batch with class positions for `y`, and always a weight, times its class's factor."""
-        y = labels.encode(self._labels(batch.y), classes)
-        weight = np.ones(len(y)) if batch.weight is None else batch.weight
+        y, weight = labels.encode(self._labels(batch.y), classes), batch.weighed().weight
         return Batch(batch.x, y, weight if factors is None else weight * factors[y])
 
     def _with_recent(self, rows: Batch, resumes: bool) -> calibration.Recent:
         """Rows to calibrate on, in the data's units and with class positions."""
-        rows = rows._replace(weight=np.ones(len(rows.x)) if rows.weight is None else rows.weight)
-        return (self._recent if resumes else calibration.Recent(from_start=True)).then(rows)
+        earlier = self._recent if resumes else calibration.Recent(from_start=True)
+        return earlier.then(rows.weighed())
 
     def _fit_sharpness(self, recent: calibration.Recent, spare_share: float = 1.0) -> None:
         """A row left out of the fit would miss its one-hot target by 1 / `spare_share` as much."""

@@ -7,6 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfsom.core import graphs
+
 
 class Descent:
     """Makes the optimizer, by name or from its config, on the strategy of the variables."""
@@ -26,7 +28,7 @@ class Descent:
             self.optimizer.build(variables)
 
     def weights(self) -> list[tf.Tensor]:
-        return [variable.value.read_value() for variable in self.variables]
+        return list(map(graphs.read, self.variables))
 
     def state(self) -> list[np.ndarray]:
         """The optimizer's step count, rate and momentum."""

@@ -70,6 +70,20 @@ def in_each_row(matrix: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     return tf.gather(tf.reshape(matrix, [-1]), starts + columns)
 
 
+def row_minima(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The column and the value of each row's minimum, in one pass over the matrix."""
+    columns = tf.argmin(matrix, axis=1, output_type=tf.int32)
+    return columns, in_each_row(matrix, columns)
+
+
+def without(matrix: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """The matrix with infinity at each [i, columns[i]]."""
+    places = tf.stack([tf.range(tf.size(columns)), columns], axis=1)
+    # Made from the entries, so that their other readers come first and no copy is needed.
+    infinite = tf.abs(in_each_row(matrix, columns)) + float("inf")
+    return tf.tensor_scatter_nd_update(matrix, places, infinite)
+
+
 def chosen_pairs(
     x: tf.Tensor, rows: tf.Tensor, prototypes: tf.Tensor, units: tf.Tensor
 ) -> tf.Tensor:

@@ -12,13 +12,17 @@ import tensorflow as tf
 BLOCKS_IN_FLIGHT = 4
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(eq=False)
 class _Input:
     dtype: tf.DType
     rank: int
 
 
-def traced(function: Callable[..., Any]) -> Callable[..., Any]:
+# One object for each kind, so that signatures compare by identity.
+_input = functools.cache(_Input)
+
+
+def traced(function: Callable[..., Any], *, differentiable: bool = True) -> Callable[..., Any]:
     """Run `function` as a graph, traced once for each dtype and rank of its tensors.
 
     Arguments are positional. Tensors and NumPy values, also inside named tuples, are inputs of
@@ -47,11 +51,29 @@ def traced(function: Callable[..., Any]) -> Callable[..., Any]:
             if not isinstance(value := as_tensor(value), tf.Tensor):
                 return value
             tensors.append(value)
-            return _Input(value.dtype, value.ndim)
+            return _input(value.dtype, value.ndim)
 
-        return graph(_map(describe, arguments), has_gpu(), tf32_in_use())(*tensors)
+        concrete = graph(_map(describe, arguments), has_gpu(), tf32_in_use())
+        if differentiable or has_gpu() or not tf.executing_eagerly():
+            return concrete(*tensors)
+        return _run_as_op(concrete, tensors)
 
     return call
+
+
+def lean(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`traced` at a fraction of the cost of a call, for a pure function that needs no gradient."""
+    return traced(function, differentiable=False)
+
+
+def _run_as_op(concrete: Any, tensors: list[tf.Tensor]) -> Any:
+    """Skips `tf.function`'s check of each argument, which takes longer than a small graph."""
+    results = tf.raw_ops.StatefulPartitionedCall(
+        args=tensors + concrete.captured_inputs,
+        Tout=[output.dtype for output in concrete.outputs],
+        f=concrete,
+    )
+    return tf.nest.pack_sequence_as(concrete.structured_outputs, results)
 
 
 def _map(function: Callable[[Any], Any], values: Any) -> Any:
@@ -64,6 +86,16 @@ def _map(function: Callable[[Any], Any], values: Any) -> Any:
 def as_tensor(value: Any) -> Any:
     """A NumPy value as a tensor; anything else as it is."""
     return tf.constant(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def read(weight: Any) -> tf.Tensor:
+    """A Keras weight as it is now. The tensor shares its memory until the weight changes."""
+    return tf.convert_to_tensor(weight.value)
+
+
+def write(weight: Any, value: Any) -> None:
+    """`weight.assign(value)` for a value of the weight's dtype, at a tenth of the cost."""
+    weight.value.assign(as_tensor(value))
 
 
 @functools.cache

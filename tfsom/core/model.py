@@ -27,7 +27,7 @@ class Model(keras.Model):
     labelled: ClassVar[bool] = False
 
     def __init__(self, options: Any, *, seed: int | None, name: str | None, **unknown: Any) -> None:
-        """`options` is a frozen dataclass of the subclass's constructor arguments."""
+        """`options` is a dataclass of the subclass's constructor arguments."""
         if unknown:
             valid = [field.name for field in dataclasses.fields(options)] + ["seed", "name"]
             raise TypeError(
@@ -101,70 +101,62 @@ class Model(keras.Model):
                 call goes on from there. The backup is deleted when the fit ends.
             verbose: 0 for silence, 1 for a progress bar, 2 for a line each epoch.
         """
-        return self._fit(
-            x,
-            y,
-            epochs=epochs,
-            steps_per_epoch=steps_per_epoch,
-            batch_size=batch_size,
-            sample_weight=sample_weight,
-            validation_data=validation_data,
-            callbacks=callbacks,
-            backup_dir=backup_dir,
-            verbose=verbose,
+        arguments = training.FitArguments(
+            epochs,
+            steps_per_epoch,
+            batch_size,
+            sample_weight,
+            validation_data,
+            callbacks,
+            backup_dir,
+            verbose,
         )
+        return self._fit(x, y, arguments, self._trainer)
 
     def _partial_fit(self, x: Any, y: Any, classes: Any, keywords: dict[str, Any]) -> Any:
-        keywords = {"epochs": 1, "verbose": 0} | keywords
-        return self._fit(x, y, partial=True, classes=classes, **keywords)
+        arguments = training.FitArguments(**{"epochs": 1, "verbose": 0, **keywords})
+        return self._fit(x, y, arguments, self._trainer, partial=True, classes=classes)
 
     def _fit(
         self,
         x: Any,
         y: Any,
+        arguments: training.FitArguments,
+        make_trainer: Callable[[training.Request], training.Trainer],
         *,
-        epochs: int | None,
-        steps_per_epoch: int | None = None,
-        batch_size: int | None = None,
-        sample_weight: Any = None,
-        validation_data: Any = None,
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
-        backup_dir: saving.Path | None = None,
-        verbose: int | str,
         partial: bool = False,
         classes: Any = None,
-        make_trainer: Callable[[training.Request], training.Trainer] | None = None,
     ) -> keras.callbacks.History:
-        given = epochs is not None
-        epochs = self.default_epochs if epochs is None else checks.integer("epochs", epochs, 0)
-        checks.choice("verbose", verbose, ("auto", 0, 1, 2))
+        given = arguments.epochs is not None
+        epochs = checks.integer("epochs", arguments.epochs, 0) if given else self.default_epochs
         rows = self._rows(
             x,
             y,
-            sample_weight,
+            arguments.sample_weight,
             expected=self._features,
             labelled=self.labelled,
-            batch_size=batch_size,
-            steps_per_epoch=steps_per_epoch,
+            batch_size=arguments.batch_size,
+            steps_per_epoch=arguments.steps_per_epoch,
             epochs=epochs,
         )
         strategy = self.distribute_strategy
         rows = workers.agree_on(strategy, rows)
-        validation = self._validation_rows(validation_data, rows.features)
-        backup = None if backup_dir is None else Backup(backup_dir, strategy)
+        validation = self._validation_rows(arguments.validation_data, rows.features)
+        backup = None if arguments.backup_dir is None else Backup(arguments.backup_dir, strategy)
         seed = int(workers.from_chief(strategy, str(checks.some_seed(self.seed))))
-        seed, resumes = backup.facts.get("seed", seed) if backup else seed, partial and self._fitted
+        seed = backup.facts.get("seed", seed) if backup else seed
+        resumes = partial and self._fitted
         request = training.Request(
-            rows, validation, epochs, given, batch_size, seed, partial, resumes, classes
+            rows, validation, epochs, given, arguments.batch_size, seed, partial, resumes, classes
         )
-        trainer = (make_trainer or self._trainer)(request)
+        trainer = make_trainer(request)
         if backup:
             backup.check(self._identity(request, trainer), next(trainer.preview().batches()).x)
         loop = training.Loop(self, trainer, request, backup)
         validate = None if validation is None else lambda: self._measure(validation)
         with self._changing(loop):
             trainer.start()
-            return loop.run(validate, callbacks, 1 if verbose == "auto" else int(verbose))
+            return loop.run(validate, arguments)
 
     @contextlib.contextmanager
     def _changing(self, loop: training.Loop) -> Iterator[None]:
@@ -276,9 +268,7 @@ class Model(keras.Model):
             count = max(rows.count, done)
             remedy = "Ask for fewer rows at a time."
             checks.room_for(f"A result of {count:,} × {width:,}", 8.0 * count * width, remedy)
-            parts += [
-                function(batch.x[start : start + size]) for start in range(0, len(batch.x), size)
-            ]
+            parts += [function(block.x) for block in batch.split(size)]
         return np.concatenate(parts)
 
     def _fitted_features(self) -> Features:

@@ -65,7 +65,7 @@ def _around(x: tf.Tensor, prototypes: tf.Tensor, count: tf.Tensor) -> Groups:
 
     def group(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
         block = distances.centred(graphs.block(x, start, stop), origin, tf.float32)
-        anchor, lowest = row_minima(score(block))
+        anchor, lowest = distances.row_minima(score(block))
         squared = lowest + distances.squared_norms(block)
         outside = [tf.cast(squared > tf.gather(edge, anchor), tf.int32) for edge in edges]
         return anchor * RINGS + tf.add_n(outside)
@@ -77,15 +77,3 @@ def _around(x: tf.Tensor, prototypes: tf.Tensor, count: tf.Tensor) -> Groups:
     )
     sizes = tf.math.unsorted_segment_sum(tf.ones_like(groups), groups, count * RINGS)
     return Groups(anchors, bounds, tf.concat(members, axis=0), sizes)
-
-
-def row_minima(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The column and the value of each row's minimum, in one pass over the matrix."""
-    columns = tf.argmin(matrix, axis=1, output_type=tf.int32)
-    return columns, distances.in_each_row(matrix, columns)
-
-
-def runners_up(matrix: tf.Tensor, winners: tf.Tensor) -> tf.Tensor:
-    """The column of each row's minimum, leaving out its column in `winners`."""
-    barred = tf.one_hot(winners, tf.shape(matrix)[1], float("inf"), dtype=matrix.dtype)
-    return tf.argmin(matrix + barred, axis=1, output_type=tf.int32)

@@ -12,7 +12,7 @@ from tfsom.core.rows import Batch, Rows
 class Towers(NamedTuple):
     """Who shares a sum. If `sharded`, each worker has its own batches; else all the same."""
 
-    strategy: tf.distribute.Strategy
+    strategy: tf.distribute.Strategy | None = None  # None for this device alone
     sharded: bool = False
 
     @classmethod
@@ -25,17 +25,17 @@ class Towers(NamedTuple):
 
 
 def sum_over(
-    towers: Towers | tf.distribute.Strategy | None,
+    towers: Towers,
     function: Callable[..., Any],
     batches: Iterable[Batch],
     *shared: Any,
 ) -> Any:
-    """Σ function(batch, *shared), with each batch split between the replicas; None is this device.
+    """Σ function(batch, *shared), with each batch split between the replicas.
 
     `function` returns a tensor, or a tuple of tensors, that adds up over rows. Replicas exchange
     these sums and never means, so uneven and empty shards are exact. Workers do so only once.
     """
-    strategy, sharded = towers if isinstance(towers, Towers) else (towers, False)
+    strategy, sharded = towers
     alone = strategy is None or strategy.num_replicas_in_sync == 1
     total = None
     for batch in batches:
@@ -59,9 +59,8 @@ def _sum_on_this_worker(
     *shared: Any,
 ) -> Any:
     def shard(context: tf.distribute.experimental.ValueContext) -> Batch:
-        replicas = (
-            len(strategy.extended.worker_devices) if sharded else context.num_replicas_in_sync
-        )
+        local = len(strategy.extended.worker_devices)
+        replicas = local if sharded else context.num_replicas_in_sync
         size = (tf.shape(batch.x)[0] + replicas - 1) // replicas
         start = size * (context.replica_id_in_sync_group % replicas)
         return Batch(*(None if t is None else t[start : start + size] for t in batch))

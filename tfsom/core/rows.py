@@ -33,6 +33,14 @@ class Batch(NamedTuple):
 
         return Batch(*(None if part is None else pick(part) for part in self))
 
+    def weighed(self) -> "Batch":
+        """The same rows, with a weight of 1 each if they have none."""
+        return self if self.weight is not None else self._replace(weight=np.ones(len(self.x)))
+
+    def split(self, size: int) -> Iterator["Batch"]:
+        """Consecutive parts of up to `size` rows, as views."""
+        return (self.take(slice(start, start + size)) for start in range(0, len(self.x), size))
+
 
 def concatenate(batches: list[Batch]) -> Batch:
     """One batch with the rows of all."""
@@ -72,7 +80,7 @@ class Rows(abc.ABC):
         # Known after a whole pass.
         self.has_gaps, self.count = False, 0
         self.target_names: list[str] = []  # the columns of `y`, if it was a table
-        most = int(np.clip(BATCH_VALUES // features.width, 1, MAX_BATCH_ROWS))
+        most = min(max(BATCH_VALUES // features.width, 1), MAX_BATCH_ROWS)
         # Sums do not depend on the batch size, so small batches would only cost time.
         self.batch_size = min(most, max(batch_size or most, MIN_BATCH_ROWS))
 
@@ -133,9 +141,8 @@ class ArrayRows(Rows):
     ) -> "ArrayRows":
         """Convert and check what a user passed."""
         x, features = columns.as_matrix(x, expected)
-        rows = cls(
-            Batch(x, as_targets(y, len(x)), as_weights(weight, len(x))), features, batch_size, gaps
-        )
+        data = Batch(x, as_targets(y, len(x)), as_weights(weight, len(x)))
+        rows = cls(data, features, batch_size, gaps)
         rows.target_names = [str(name) for name in getattr(y, "columns", [])]
         for _ in rows._checked(rows.pieces()):
             pass
@@ -148,9 +155,14 @@ class ArrayRows(Rows):
         """Other rows with the same features."""
         return ArrayRows(data, self.features, self.batch_size)
 
+    def where(self, kept: np.ndarray) -> "ArrayRows":
+        """The rows of a mask; without a copy, if that is all of them."""
+        return self if kept.all() else self.replace(self.data.take(np.flatnonzero(kept)))
+
     def batches(self) -> Iterator[Batch]:
-        texts = self.data.x.dtype.kind == "O"
-        dtype = self.data.x.dtype if texts else columns.float_type(self.data.x.dtype)
+        own = self.data.x.dtype
+        # Workers hold their texts in this class too.
+        dtype = own if own.kind == "O" else columns.float_type(own)
         for batch in self._slices(self.batch_size):
             yield batch._replace(x=batch.x.astype(dtype, copy=False))
 
@@ -159,8 +171,8 @@ class ArrayRows(Rows):
 
     def _slices(self, size: int) -> Iterator[Batch]:
         file = mapped_file(self.data.x)
-        for start in range(0, len(self), size):
-            yield self.data.take(slice(start, start + size))
+        for part in self.data.split(size):
+            yield part
             # Pages that were read would count as this process's memory. A copy-on-write map holds
             # the user's changes in them.
             if file is not None and file.mode != "c" and RELEASE:

@@ -52,6 +52,12 @@ def hold(
     return ArrayRows(data, rows.features, rows.batch_size), not cutoff
 
 
+def fixed_sample(rows: Rows, count: int) -> ArrayRows:
+    """Up to `count` random rows, the same ones at each call, to calibrate on or to draw."""
+    rng = np.random.default_rng(0)
+    return Deck(hold(rows, 1, rng)[0], rng).deal(count)
+
+
 def in_memory(rows: Rows) -> bool:
     """Whether the rows are neither a stream nor a memmap."""
     return isinstance(rows, ArrayRows) and mapped_file(rows.data.x) is None
@@ -79,11 +85,9 @@ class Deck:
     """
 
     def __init__(self, rows: ArrayRows, rng: np.random.Generator) -> None:
-        weight = rows.data.weight
-        if weight is not None and not weight.all():
-            rows = rows.replace(rows.data.take(np.flatnonzero(weight)))
-            weight = rows.data.weight
-        self.rows = rows
+        if rows.data.weight is not None:
+            rows = rows.where(rows.data.weight > 0)
+        self.rows, weight = rows, rows.data.weight
         self._resident: Batch | None = None
         self._cards = np.arange(len(rows))
         if weight is not None:
@@ -103,9 +107,8 @@ class Deck:
         """The `count` cards from `start` on, unweighted; or all rows, if that is no more."""
         if count >= len(self):
             return self.rows
-        return self.rows.replace(
-            self.rows.data._replace(weight=None).take(self._next(count, start))
-        )
+        unweighted = self.rows.data._replace(weight=None)
+        return self.rows.replace(unweighted.take(self._next(count, start)))
 
     def deal_batches(self, count: int, start: int = 0) -> Iterable[Batch]:
         """`deal` as batches. On a GPU, rows that fit go there once, and are dealt there."""

@@ -24,9 +24,8 @@ class Scaling(NamedTuple):
 
     def __call__(self, x: tf.Tensor, dtype: tf.DType = tf.float64) -> tf.Tensor:
         # In float64 throughout, so that neither an offset nor an extreme scale costs digits.
-        return tf.cast(
-            distances.centred(tf.cast(x, tf.float64), self.mean, tf.float64) / self.scale, dtype
-        )
+        centred = distances.centred(tf.cast(x, tf.float64), self.mean, tf.float64)
+        return tf.cast(centred / self.scale, dtype)
 
 
 class Moments(NamedTuple):
@@ -72,7 +71,7 @@ def moments(
         return Moments(origin + mean, variance, np.nan_to_num(fourth / variance**2, False, 3, 3, 3))
 
 
-@graphs.traced
+@graphs.lean
 def _power_sums(batch: Batch, origin: tf.Tensor, order: int, gaps: bool) -> list[tf.Tensor]:
     """Σ weight · (x − origin)ᵏ for k from 0 to `order`."""
     rows, features = tf.unstack(tf.shape(batch.x))
@@ -101,7 +100,7 @@ class Standardizer(keras.layers.Layer):
         self.built = True
 
     def read(self) -> Scaling:
-        return Scaling(*map(tf.convert_to_tensor, (self.mean, self.scale)))
+        return Scaling(graphs.read(self.mean), graphs.read(self.scale))
 
     def write(self, scaling: Sequence[Any]) -> None:
         self.set_weights([np.asarray(part) for part in scaling])

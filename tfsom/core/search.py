@@ -2,17 +2,26 @@
 
 Each group of nearby rows meets only the prototypes that the triangle inequality leaves, block
 by block, in a float32 matrix product centred on the group's anchor. Rows whose winner is within
-rounding error of a rival are then settled in float64.
+rounding error of a rival are then settled in float64. Many rows of a few features take the
+`narrow` search in place of the product.
 """
+
+import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, pruning
+from tfsom.core import distances, graphs, narrow, pruning
 
 NO_UNIT = -1
 # Beyond this and its inverse, float32 scores overflow or lose their digits.
 LARGEST_SQUARE = 1e30
+# From here on, pruning saves more than the exact search costs over the rough one.
+PRUNED_ROWS, PRUNED_UNITS = 16_000, 4000
+
+# From rows, prototypes and a count to the winners, as `nearest`.
+Search = Callable[[tf.Tensor, tf.Tensor, int], tf.Tensor]
 
 
 def nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.Tensor:
@@ -26,11 +35,38 @@ def nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.Tensor:
     Returns:
         (rows, count) int32. Ties go to the lower index, and a row that is not finite gets -1.
     """
+    # A user's graph may be exported, and run where there is no XLA.
+    if count == 1 and tf.executing_eagerly() and narrow.suits(len(x), *prototypes.shape):
+        return _Narrow(prototypes.shape[1], leeway=0)(x, prototypes, 1)
     # As a tensor, `count` lets one graph serve both values, which halves the tracing.
     return _nearest(x, prototypes, np.int32(count))
 
 
-@graphs.traced
+def quickest(rows: int, units: int, features: int) -> Search:
+    """The fastest search for one winner at these sizes, if a near-tie may go either way."""
+    if narrow.suits(rows, units, features):
+        return _Narrow(features, leeway=0.01)
+    return nearest if rows >= PRUNED_ROWS and units >= PRUNED_UNITS else roughly_nearest
+
+
+@dataclasses.dataclass(frozen=True)
+class _Narrow:
+    features: int
+    leeway: float
+
+    def __call__(self, x: tf.Tensor, prototypes: tf.Tensor, count: int) -> tf.Tensor:
+        return _narrowly_nearest(x, prototypes, np.float32(self.leeway), self.features)
+
+
+@graphs.lean
+def _narrowly_nearest(
+    x: tf.Tensor, prototypes: tf.Tensor, leeway: tf.Tensor, features: int
+) -> tf.Tensor:
+    found = narrow.winners(x, prototypes, leeway, features)
+    return _settled(tf.reshape(found, [-1, 1]), found == NO_UNIT, x, prototypes)
+
+
+@graphs.lean
 def _nearest(x: tf.Tensor, prototypes: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     groups = pruning.group_rows(x, prototypes)
     found = tf.reshape(_search_groups(x, prototypes, groups, count), [-1, count])
@@ -52,15 +88,21 @@ def roughly_nearest(x: tf.Tensor, prototypes: tf.Tensor, count: int = 1) -> tf.T
     def search_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
         rows = distances.centred(graphs.block(x, start, stop), origin, tf.float32)
         scores, norms = score(rows), distances.squared_norms(rows)
-        first, lowest = pruning.row_minima(scores)
-        winners = [tf.where(fits & resolved(lowest, norms), first, NO_UNIT)]
-        if count == 2:
-            winners.append(pruning.runners_up(scores, first))
-        return tf.reshape(tf.stack(winners, axis=1), [-1])
+        return ranked(scores, count, lambda lowest: fits & resolved(lowest, norms))
 
     size = graphs.block_rows(units + tf.shape(x)[1])
     found = tf.reshape(graphs.map_blocks(search_block, tf.shape(x)[0], size, tf.int32), [-1, count])
     return _settled(found, found[:, 0] == NO_UNIT, x, prototypes)
+
+
+def ranked(scores: tf.Tensor, count: int, valid: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """Each row's `count` lowest columns, flat; NO_UNIT first where its lowest is not `valid`."""
+    first, lowest = distances.row_minima(scores)
+    best = tf.where(valid(lowest), first, NO_UNIT)
+    if count == 1:
+        return best
+    second, _ = distances.row_minima(distances.without(scores, first))
+    return tf.reshape(tf.stack([best, second], axis=1), [-1])
 
 
 def resolved(scores: tf.Tensor, norms: tf.Tensor) -> tf.Tensor:
@@ -149,18 +191,14 @@ def _clear_winners(scores: tf.Tensor, tolerance: tf.Tensor, count: tf.Tensor) ->
     """Each row's `count` lowest columns; NO_UNIT for one that leads by less than `tolerance`."""
 
     def lowest(scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        column, value = pruning.row_minima(scores)
-        limit = value + tolerance
-        slack = tf.nn.relu(tf.expand_dims(limit, 1) - scores)
-        # The winner's slack is all there is, unless a rival comes within the limit.
-        clear = (tf.reduce_sum(slack, axis=1) == limit - value) & tf.math.is_finite(limit)
-        return tf.where(clear, column, NO_UNIT), slack
+        column, value = distances.row_minima(scores)
+        others, limit = distances.without(scores, column), value + tolerance
+        clear = (tf.reduce_min(others, axis=1) > limit) & tf.math.is_finite(limit)
+        return tf.where(clear, column, NO_UNIT), others
 
     def two_lowest() -> tf.Tensor:
-        first, slack = lowest(scores)
-        # A clear winner's slack exceeds a millionth of any score that matters: this lifts it out.
-        second, _ = lowest(scores + 1e8 * slack)
-        return tf.reshape(tf.stack([first, second], axis=1), [-1])
+        first, others = lowest(scores)
+        return tf.reshape(tf.stack([first, lowest(others)[0]], axis=1), [-1])
 
     return tf.cond(count == 1, lambda: lowest(scores)[0], two_lowest)
 

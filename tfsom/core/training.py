@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfsom.core import workers
+from tfsom.core import checks, graphs, saving, workers
 from tfsom.core.backup import Arrays, Backup
 from tfsom.core.checks import DataError
 from tfsom.core.rows import Rows
@@ -19,8 +19,25 @@ Logs = dict[str, float]
 
 
 @dataclasses.dataclass(frozen=True)
+class FitArguments:
+    """The keywords of `Model.fit`."""
+
+    epochs: int | None = None
+    steps_per_epoch: int | None = None
+    batch_size: int | None = None
+    sample_weight: Any = None
+    validation_data: Any = None
+    callbacks: Sequence[keras.callbacks.Callback] | None = None
+    backup_dir: saving.Path | None = None
+    verbose: int | str = "auto"
+
+    def __post_init__(self) -> None:
+        checks.choice("verbose", self.verbose, ("auto", 0, 1, 2))
+
+
+@dataclasses.dataclass(frozen=True)
 class Request:
-    """What a user asked of `fit` or `partial_fit`."""
+    """What a trainer needs to know of a call of `fit` or `partial_fit`."""
 
     rows: Rows
     validation: Rows | None
@@ -75,8 +92,13 @@ class Trainer(abc.ABC):
         """Fit what follows from the weights. Called at the end, and before users' callbacks."""
 
 
+def tally(losses: Any, correct: Any, weight: np.ndarray) -> np.ndarray:
+    """The weighted sums over rows of [loss, correct, 1]."""
+    return np.array([np.sum(weight * np.asarray(part)) for part in (losses, correct, 1)])
+
+
 def mean_loss_and_accuracy(totals: Any) -> Logs:
-    """From the weighted sums over rows of [loss, correct, 1]."""
+    """From sums such as those of `tally`."""
     loss, correct, weight = np.asarray(totals).tolist()
     return {"loss": loss / weight, "accuracy": correct / weight}
 
@@ -96,12 +118,12 @@ class KeepBest(keras.callbacks.Callback):
         super().__init__()
         self.patience, self.min_delta = patience, min_delta
         self._best, self._mark, self._waited = math.inf, math.inf, 0
-        self._weights: list[np.ndarray] | None = None
+        self._weights: list[Any] = []
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         loss = logs.get("val_loss", logs["loss"])
         if loss <= self._best:
-            self._best, self._weights = loss, self.model.get_weights()
+            self._best, self._weights = loss, list(map(graphs.read, self.model.weights))
         self._waited += 1
         if loss < self._mark - self.min_delta:
             self._mark, self._waited = loss, 0
@@ -109,14 +131,14 @@ class KeepBest(keras.callbacks.Callback):
             self.model.stop_training = True
 
     def state(self) -> list[np.ndarray]:
-        return [np.array([self._best, self._mark, self._waited]), *(self._weights or [])]
+        return [np.array([self._best, self._mark, self._waited]), *map(np.asarray, self._weights)]
 
     def resume(self, state: list[np.ndarray]) -> None:
         (self._best, self._mark, self._waited), self._weights = state[0], state[1:]
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         if self._weights:
-            self.model.set_weights(self._weights)
+            self.model.set_weights(list(map(np.asarray, self._weights)))
 
 
 class WritesFiles(keras.callbacks.Callback):
@@ -145,11 +167,7 @@ class Loop:
     """Runs the epochs of a started trainer, until the last or until a callback stops them."""
 
     def __init__(
-        self,
-        model: keras.Model,
-        trainer: Trainer,
-        request: Request,
-        backup: Backup | None,
+        self, model: keras.Model, trainer: Trainer, request: Request, backup: Backup | None
     ) -> None:
         self.model, self.trainer, self.request, self.backup = model, trainer, request, backup
         self.history = keras.callbacks.History()
@@ -157,19 +175,15 @@ class Loop:
         self.finished: list[Any] | None = None
 
     def run(
-        self,
-        validate: Callable[[], Logs] | None,
-        callbacks: Sequence[keras.callbacks.Callback] | None,
-        verbose: int,
+        self, validate: Callable[[], Logs] | None, arguments: FitArguments
     ) -> keras.callbacks.History:
-        model, trainer, epochs = (
-            self.model,
-            self.trainer,
-            self.trainer.epochs or self.request.epochs,
-        )
-        listeners = self._listeners(callbacks, epochs, verbose)
+        model, trainer = self.model, self.trainer
+        epochs = trainer.epochs or self.request.epochs
+        verbose = 1 if arguments.verbose == "auto" else int(arguments.verbose)
+        listeners = self._listeners(arguments.callbacks, epochs, verbose)
         model.stop_training = False
         logs: Logs = {}
+        weights = model.weights
         try:
             listeners.on_train_begin()
             for epoch in range(self._resume(), epochs):
@@ -186,8 +200,7 @@ class Loop:
                 if validate:
                     logs |= as_validation(validate())
                 listeners.on_epoch_end(epoch, logs)
-                # These tensors share the variables' memory until those change.
-                self.finished = [weight.value.read_value() for weight in model.weights]
+                self.finished = list(map(graphs.read, weights))
                 self._back_up()
             listeners.on_train_end(logs)
         finally:

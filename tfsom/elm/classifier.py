@@ -36,9 +36,8 @@ class ELMClassifier(ELM, Classifier):
     def _labels(self, y: Any) -> Any:
         if not _is_matrix(y):
             return y
-        if y.dtype.kind not in "biuf" or not (
-            np.isin(y, [0, 1]).all() and (y.sum(axis=1) == 1).all()
-        ):
+        binary = y.dtype.kind in "biuf" and np.isin(y, [0, 1]).all()
+        if not binary or (y.sum(axis=1) != 1).any():
             raise DataError("`y` has several columns, so each row must be one-hot: one 1, and 0s.")
         return y.argmax(axis=1)
 
@@ -58,18 +57,16 @@ class ELMClassifier(ELM, Classifier):
         return Targets({"classes": classes}, Scaling.identity(len(classes)), encode)
 
     def _calibrate(self, sample: ArrayRows, spare_share: float, resumes: bool) -> None:
-        sample = sampling.Deck(sample, np.random.default_rng(0)).deal(CALIBRATION_ROWS)
+        sample = sampling.fixed_sample(sample, CALIBRATION_ROWS)
         rows = self._encoded(concatenate(list(sample.batches())), self._classes)
         self._fit_sharpness(self._with_recent(rows, resumes), max(spare_share, 1e-6))
 
     def _measure(self, rows: Rows) -> training.Logs:
-        sums = np.zeros(3)
-        for batch in rows.batches():
-            x, y, weight = self._encoded(batch, self._classes)
-            scores = self._scores(x).numpy()
-            squared = np.sum((scores - _one_hot(y, len(self._classes))) ** 2, axis=1)
-            sums += [np.sum(weight * part) for part in (squared, scores.argmax(axis=1) == y, 1)]
-        return training.mean_loss_and_accuracy(sums)
+        return self._measure_by(_squared_errors, rows)
+
+
+def _squared_errors(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.sum((scores - _one_hot(y, scores.shape[1])) ** 2, axis=1)
 
 
 def _is_matrix(y: np.ndarray | None) -> bool:

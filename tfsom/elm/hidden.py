@@ -28,9 +28,8 @@ def draw(
     The sigmoid is less steep than the others, so its weights are half as large again.
     """
     shape, edge = (features + 1, units), np.sqrt(3)
-    values = (
-        rng.standard_normal(shape) if random_type == "normal" else rng.uniform(-edge, edge, shape)
-    )
+    normal = random_type == "normal"
+    values = rng.standard_normal(shape) if normal else rng.uniform(-edge, edge, shape)
     values *= 1.5 if activation == "sigmoid" else 1
     return values[1:] / np.sqrt(features), values[0]
 

@@ -147,7 +147,7 @@ class ELM(Model):
         """Hβ and the targets' mean, (rows, outputs) float64."""
         weights = self.layer.kernel, self.layer.bias, self.output_weights
         scalings = self.scaling.read(), self.target_scaling.read()
-        return _values(x, *scalings, *map(tf.convert_to_tensor, weights), self.options.activation)
+        return _values(x, *scalings, *map(graphs.read, weights), self.options.activation)
 
 
 @graphs.traced

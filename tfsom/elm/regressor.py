@@ -111,4 +111,4 @@ def _with_targets(batch: Batch, count: int) -> Batch:
         check_values(y, Features(count))
     except DataError as error:
         raise DataError(f"In `y`: {error}") from error
-    return Batch(batch.x, y, np.ones(len(y)) if batch.weight is None else batch.weight)
+    return batch._replace(y=y).weighed()

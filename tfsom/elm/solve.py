@@ -43,11 +43,8 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
         square, total = h @ h.T, np.sum(right**2)
     else:
         full = sums.matrix.T @ sums.matrix if sums.is_root else sums.matrix
-        square, right, total = (
-            full[:units, :units],
-            full[:units, units:],
-            full[units:, units:].trace(),
-        )
+        square, right = np.hsplit(full[:units], [units])
+        total = full[units:, units:].trace()
     size, curve = len(square), None
     failed = Solution(np.full((units, right.shape[1]), np.nan), np.nan, np.nan, None, False)
     if not np.isfinite(square.trace() + total):

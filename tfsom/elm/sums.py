@@ -81,9 +81,8 @@ def as_product(
     matrix = _symmetric(flat.numpy(), units + first.y.shape[1] + 1)
     precision = np.finfo(shift.dtype.as_numpy_dtype).eps * (4 if graphs.tf32_in_use() else 1)
     # Each block's sums are off by about one last digit, and blocks err independently.
-    noise = (
-        precision * matrix.diagonal()[:units].mean() * np.sqrt(block_rows / max(int(tally[0]), 1))
-    )
+    block_share = block_rows / max(int(tally[0]), 1)
+    noise = precision * matrix.diagonal()[:units].mean() * np.sqrt(block_share)
 
     # The last column of the summed matrix is constant, which is what undoes the shift.
     shift = np.r_[shift.numpy(), np.zeros(first.y.shape[1])]
@@ -125,17 +124,13 @@ def _stacked(roots: Iterable[Any], keep_rows: float) -> tuple[np.ndarray, np.nda
         parts.append(root)
         tally = tally + own
         if tally[0] > keep_rows and sum(map(len, parts)) > root.shape[1]:
-            parts = [
-                scipy.linalg.qr(np.concatenate(parts), True, mode="raw", check_finite=False)[1]
-            ]
+            tall = np.concatenate(parts)
+            parts = [scipy.linalg.qr(tall, overwrite_a=True, mode="raw", check_finite=False)[1]]
     return np.concatenate(parts), tally
 
 
 def _blocks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    for batch in batches:
-        yield from (
-            batch.take(slice(start, start + size)) for start in range(0, len(batch.x), size)
-        )
+    return (block for batch in batches for block in batch.split(size))
 
 
 def _strip_edges(size: Any) -> list[tuple[Any, Any]]:
@@ -147,9 +142,9 @@ def _weighted_rows(batch: Batch, hidden: Hidden, shift: tf.Tensor | None = None)
     """Mᵀ; with a `shift`, that of [H − shift | T | 1]."""
     h = hidden(batch.x)
     targets = tf.transpose(tf.cast(batch.y, h.dtype))
-    parts = (
-        [h, targets] if shift is None else [h - shift[:, None], targets, tf.ones_like(targets[:1])]
-    )
+    parts = [h, targets]
+    if shift is not None:
+        parts = [h - shift[:, None], targets, tf.ones_like(targets[:1])]
     return tf.concat(parts, axis=0) * tf.cast(tf.sqrt(batch.weight), h.dtype)
 
 

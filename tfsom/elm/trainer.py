@@ -61,7 +61,7 @@ class ELMTrainer(training.Trainer):
         held, complete = sampling.hold(request.rows, least, request.rng.spawn(1)[0], HELD_VALUES)
         self.rows = held if complete else request.rows
         self.towers = replicas.Towers.reading(model.distribute_strategy, self.rows)
-        self.sample = sampling.Deck(held, np.random.default_rng(0)).deal(sample_size)
+        self.sample = sampling.fixed_sample(held, sample_size)
         self.targets = model._targets(self.rows, request)
         self.layout = self.targets.layout
         self.scaling, self.weights = self._hidden_layer(features)

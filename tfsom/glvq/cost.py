@@ -11,6 +11,8 @@ from tfsom.glvq import metrics
 
 # Keeps μ and its gradient finite for a row that lies on both of its prototypes.
 TINY_DISTANCE = 1e-14
+# TensorFlow splits a larger op between its threads. On a small table, waking them costs more.
+UNSPLIT_VALUES = 27_000
 
 
 def relative_difference(own: tf.Tensor, rival: tf.Tensor) -> tf.Tensor:
@@ -42,15 +44,11 @@ class Contest(NamedTuple):
     def of(cls, prototype_classes: np.ndarray, placed: np.ndarray, slope: float) -> "Contest":
         """`placed` (classes,) says whose prototypes have a position yet."""
         rivals = (prototype_classes != np.arange(len(placed))[:, None]) & placed[prototype_classes]
-        parts = (
-            members(prototype_classes),
-            np.float32(np.where(rivals, 0, np.inf)),
-            np.float64(slope),
-        )
-        return cls(*map(tf.constant, parts))
+        barred = np.float32(np.where(rivals, 0, np.inf))
+        return cls(*map(tf.constant, (members(prototype_classes), barred, np.float64(slope))))
 
 
-@graphs.traced
+@graphs.lean
 def sums(
     batch: Batch, contest: Contest, prototypes: tf.Tensor, omega: tf.Tensor | None = None
 ) -> list[tf.Tensor]:
@@ -82,8 +80,15 @@ def sums(
         return [tf.ensure_shape(a + b, a.shape) for a, b in zip(totals, dense, strict=True)]
 
     zeros = [tf.zeros([3], tf.float64), *(tf.zeros_like(w, tf.float64) for w in weights)]
-    size = graphs.block_rows(2 * metrics.values_per_row(prototypes, omega))
-    return graphs.fold_blocks(add, zeros, tf.shape(x)[0], size)
+    return graphs.fold_blocks(add, zeros, tf.shape(x)[0], _block_rows(x, prototypes, omega))
+
+
+def _block_rows(x: tf.Tensor, prototypes: tf.Tensor, omega: tf.Tensor | None) -> tf.Tensor:
+    usual = graphs.block_rows(2 * metrics.values_per_row(prototypes, omega))
+    if graphs.has_gpu() or metrics.is_local(omega):
+        return usual
+    small = UNSPLIT_VALUES // tf.reduce_max(tf.shape(prototypes)) // 16 * 16 + 16
+    return tf.where(tf.shape(x)[0] <= 12 * small, small, usual)
 
 
 def _winners(

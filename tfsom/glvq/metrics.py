@@ -4,6 +4,9 @@ The shape of `omega` tells the kind: None (Euclidean), (features,) for a diagona
 for one matrix, and (prototypes, rank, features) for a matrix of each prototype's own.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import tensorflow as tf
 
 from tfsom.core import distances
@@ -50,10 +53,25 @@ def to_chosen(
     x: tf.Tensor, prototypes: tf.Tensor, omega: tf.Tensor | None, chosen: tf.Tensor
 ) -> tf.Tensor:
     """d(x_i, w_chosen_i), (rows,), by subtraction; the arguments are as for `all_pairs`."""
-    gaps = x - tf.gather(prototypes, chosen)
-    if is_local(omega):
-        gaps = tf.reduce_sum(tf.gather(omega, chosen) * tf.expand_dims(gaps, 1), axis=2)
-    return distances.squared_norms(gaps)
+    if not is_local(omega):
+        return _euclidean_to_chosen(x, prototypes, chosen)
+    gaps = tf.expand_dims(x - tf.gather(prototypes, chosen), 1)
+    return distances.squared_norms(tf.reduce_sum(tf.gather(omega, chosen) * gaps, axis=2))
+
+
+def _euclidean_to_chosen(x: tf.Tensor, prototypes: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
+    # The automatic gradient takes twice as many passes over the rows.
+    @tf.custom_gradient
+    def squared(x: tf.Tensor, prototypes: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
+        gaps = tf.gather(prototypes, chosen) - x
+
+        def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            pulls = gaps * tf.expand_dims(2 * upstream, 1)
+            return -pulls, tf.math.unsorted_segment_sum(pulls, chosen, tf.shape(prototypes)[0])
+
+        return tf.square(tf.math.reduce_euclidean_norm(gaps, axis=1)), gradients
+
+    return squared(x, prototypes)
 
 
 def values_per_row(prototypes: tf.Tensor, omega: tf.Tensor | None) -> tf.Tensor:

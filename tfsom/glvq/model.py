@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs, labels, saving, training
+from tfsom.core import checks, graphs, labels, replicas, saving, training
 from tfsom.core.classifier import Classifier
 from tfsom.core.rows import Rows
 from tfsom.core.scaling import Scaling, Standardizer
@@ -93,9 +93,8 @@ class GLVQ(Classifier):
     def prototypes(self) -> np.ndarray:
         """(prototypes, features) in the data's units, by class; NaN for a class not yet met."""
         self._fitted_features()
-        values = (
-            self.layer.prototypes.numpy() * self.scaling.scale.numpy() + self.scaling.mean.numpy()
-        )
+        mean, scale = self.scaling.get_weights()
+        values = self.layer.prototypes.numpy() * scale + mean
         return np.where(self.placed.numpy()[self.layer.prototype_classes, None], values, np.nan)
 
     @property
@@ -167,7 +166,7 @@ class GLVQ(Classifier):
         self._fitted_features()
         if self.layer.omega is None:
             raise ValueError("This model has no learned metric. Make one with `relevance`.")
-        return np.asarray(metrics.normalized(tf.convert_to_tensor(self.layer.omega)))
+        return np.asarray(metrics.normalized(graphs.read(self.layer.omega)))
 
     def _prototype_classes(self, classes: np.ndarray) -> np.ndarray:
         counts, start = self.options.prototypes_per_class, self.options.initialize_by
@@ -206,14 +205,12 @@ class GLVQ(Classifier):
         return GLVQTrainer(self, request)
 
     def _measure(self, rows: Rows) -> training.Logs:
-        scaling, weights = self.scaling.read(), map(tf.convert_to_tensor, self.layer.weights)
+        scaling = self.scaling.read()
         batches = (self._encoded(b._replace(x=scaling(b.x)), self._classes) for b in rows.batches())
-        return training.mean_loss_and_accuracy(
-            solvers.measure(None, batches, self._contest(), weights)[0]
-        )
+        return solvers.measure(replicas.Towers(), batches, self._contest(), self.layer.weights)
 
     def _by_class(self, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        weights = map(tf.convert_to_tensor, (self.placed, *self.layer.weights))
+        weights = map(graphs.read, (self.placed, *self.layer.weights))
         return _by_class(x, self.scaling.read(), self._members, *weights)
 
     def _scores(self, x: Any) -> tf.Tensor:

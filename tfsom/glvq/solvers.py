@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,13 +22,11 @@ DEFAULT_RATE = 0.02
 
 
 def measure(
-    strategy: tf.distribute.Strategy | None,
-    batches: Iterable[Batch],
-    contest: cost.Contest,
-    weights: Any,
-) -> list[tf.Tensor]:
-    """`cost.sums` over all batches and towers."""
-    return replicas.sum_over(strategy, cost.sums, batches, contest, *weights)
+    towers: replicas.Towers, batches: Iterable[Batch], contest: cost.Contest, weights: Any
+) -> Logs:
+    """The mean cost and the accuracy, for Keras `weights`."""
+    sums = replicas.sum_over(towers, cost.sums, batches, contest, *map(graphs.read, weights))
+    return mean_loss_and_accuracy(sums[0])
 
 
 class FullBatch:
@@ -35,12 +34,13 @@ class FullBatch:
 
     def __init__(
         self,
-        strategy: tf.distribute.Strategy,
+        towers: replicas.Towers,
         variables: Sequence[keras.Variable],
         contest: cost.Contest,
         rows: ArrayRows,
     ) -> None:
-        self._strategy, self._variables, self._contest = strategy, variables, contest
+        self._towers, self._variables, self._contest = towers, variables, contest
+        self._shapes = [tuple(variable.shape) for variable in variables]
         self._batches = [Batch(*map(graphs.as_tensor, batch)) for batch in rows.batches()]
         self.resume([])
 
@@ -58,15 +58,17 @@ class FullBatch:
         *_, self._latest = self._latest, *itertools.islice(self._steps, STEPS_PER_EPOCH)
         point, logs = self._latest
         for variable, value in zip(self._variables, self._unpack(point), strict=True):
-            variable.value.assign(value)
+            graphs.write(variable, value)
         return dict(logs)
 
     def _unpack(self, point: np.ndarray) -> list[np.ndarray]:
-        parts = np.split(point, np.cumsum([np.prod(v.shape) for v in self._variables])[:-1])
-        return [part.reshape(v.shape) for part, v in zip(parts, self._variables, strict=True)]
+        """The prototypes, and Ω if there is one."""
+        cut = math.prod(self._shapes[0])
+        return list(map(np.reshape, (point[:cut], point[cut:]), self._shapes))
 
     def _cost(self, point: np.ndarray) -> tuple[float, np.ndarray, Logs]:
-        sums = measure(self._strategy, self._batches, self._contest, self._unpack(point))
+        weights = self._unpack(point)
+        sums = replicas.sum_over(self._towers, cost.sums, self._batches, self._contest, *weights)
         totals, *gradients = (part.numpy() for part in sums)
         logs = mean_loss_and_accuracy(totals)
         return logs["loss"], np.concatenate([g.ravel() for g in gradients]) / totals[2], logs
@@ -106,6 +108,7 @@ class MiniBatches(Descent):
         contest: cost.Contest,
     ) -> tf.Tensor:
         batch = Batch(*(tf.gather(part, chosen) for part in rows))
-        part, *gradients = measure(self.strategy, [batch], contest, self.weights())
+        towers = replicas.Towers(self.strategy)
+        part, *gradients = replicas.sum_over(towers, cost.sums, [batch], contest, *self.weights())
         self.step(per_batch, *gradients)
         return totals + part

@@ -25,7 +25,7 @@ class GLVQTrainer(training.Trainer):
 
     def __init__(self, model: "GLVQ", request: training.Request) -> None:
         self.model, self.options, self.request = model, model.options, request
-        self.rng, self.strategy = request.rng, model.distribute_strategy
+        self.rng, self.towers = request.rng, replicas.Towers(model.distribute_strategy)
         self.held, self.holds_all = sampling.hold(request.rows, 1, self.rng.spawn(1)[0])
         everything = self.held if self.holds_all else request.rows
         self.classes, self.factors = model._find_classes(everything, request)
@@ -45,7 +45,7 @@ class GLVQTrainer(training.Trainer):
         self.resident: Batch | None = None
 
     def preview(self) -> ArrayRows:
-        return sampling.Deck(self.held, np.random.default_rng(0)).deal(PREVIEW_ROWS)
+        return sampling.fixed_sample(self.held, PREVIEW_ROWS)
 
     def start(self) -> None:
         model, options, resumes = self.model, self.options, self.request.resumes
@@ -56,14 +56,12 @@ class GLVQTrainer(training.Trainer):
             shape = tuple(model.layer.omega.shape)
             model.layer.omega.assign(starts.first_omega(shape, self.prototypes, self.rng))
         self.contest = model._contest()
-        self.full_batch = None
+        self.full_batch, weights = None, model.layer.weights
         if self.uses_lbfgs:
-            self.full_batch = solvers.FullBatch(
-                self.strategy, model.layer.weights, self.contest, self.rows
-            )
+            self.full_batch = solvers.FullBatch(self.towers, weights, self.contest, self.rows)
             model._minibatches = None
         elif not resumes or model._minibatches is None:
-            model._minibatches = solvers.MiniBatches(self.strategy, model.layer.weights, options)
+            model._minibatches = solvers.MiniBatches(model.distribute_strategy, weights, options)
         # For Keras' callbacks that set the learning rate.
         model.optimizer = model._minibatches.optimizer if options.sets_steps else None
 
@@ -76,7 +74,9 @@ class GLVQTrainer(training.Trainer):
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = self.full_batch.run_epoch() if self.full_batch else self._minibatch_epoch(epoch)
         if self.validation is not None:
-            logs |= training.as_validation(self._measure(self.validation))
+            batches, weights = self.validation.batches(), self.model.layer.weights
+            measured = solvers.measure(self.towers, batches, self.contest, weights)
+            logs |= training.as_validation(measured)
         return logs
 
     def calibrate(self) -> None:
@@ -108,17 +108,11 @@ class GLVQTrainer(training.Trainer):
         size = request.batch_size or int(np.clip(len(self.rows) // 100, 32, 4096))
         return solver.run_epoch(self.resident, self.contest, size, rng)
 
-    def _measure(self, rows: ArrayRows) -> training.Logs:
-        weights = map(tf.convert_to_tensor, self.model.layer.weights)
-        return training.mean_loss_and_accuracy(
-            solvers.measure(self.strategy, rows.batches(), self.contest, weights)[0]
-        )
-
     def _scaling(self, rows: Rows) -> scaling.Scaling:
         # One factor for all features changes no ratio of distances, and spares the solvers any
         # tuning. But a user's own steps are meant in the data's units.
         raw = not self.options.standardize
-        found = scaling.moments(replicas.Towers(self.strategy), rows.batches()).scaling(shared=raw)
+        found = scaling.moments(self.towers, rows.batches()).scaling(shared=raw)
         if raw and self.options.sets_steps:
             return found._replace(scale=np.ones_like(found.scale))
         return found
@@ -129,7 +123,7 @@ class GLVQTrainer(training.Trainer):
         x = np.concatenate([_scaled(self.scaling, piece.x) for piece in rows.batches()])
         # One call of `partial_fit` sees only some rows, so its weights count as they are.
         data = Batch(x, y, weight if self.request.partial else weight / weight[weight > 0].mean())
-        return rows.replace(data if weight.all() else data.take(np.flatnonzero(weight)))
+        return rows.replace(data).where(weight > 0)
 
     def _split(self, rows: ArrayRows) -> tuple[ArrayRows, ArrayRows | None]:
         """Training rows, and the same share of each class for validation."""
@@ -144,10 +138,7 @@ class GLVQTrainer(training.Trainer):
             raise DataError(
                 f"`validation_set_percentage` leaves none of {len(rows)} rows to validate."
             )
-        kept, left = (
-            rows.replace(rows.data.take(np.flatnonzero(m))) for m in (~held_out, held_out)
-        )
-        return kept, left
+        return rows.where(~held_out), rows.where(held_out)
 
     def _first_prototypes(self) -> tuple[np.ndarray, np.ndarray]:
         """The prototypes, and which classes have any yet: `partial_fit` may meet some late."""

@@ -74,10 +74,9 @@ class _Crops:
 
 def _temperatures(sums: np.ndarray, counts: np.ndarray, y: np.ndarray) -> np.ndarray:
     """a and b, by a line through the best sharpness for each range of lengths."""
-    ranges, points = (
-        np.log2(counts).astype(int),
-        [(0.0, 0.0, 1.0), (3.0, -3 * UNCALIBRATED[1], 1.0)],
-    )
+    ranges = np.log2(counts).astype(int)
+    # Two weak points on the uncalibrated line decide it where the texts cannot.
+    points = [(0.0, 0.0, 1.0), (3.0, -3 * UNCALIBRATED[1], 1.0)]
     for own in (np.flatnonzero(ranges == number) for number in np.unique(ranges)):
         own = own[:: len(own) // 4000 + 1]
         sharpness = calibration.sharpness(sums[own], y[own], np.ones(len(own)))

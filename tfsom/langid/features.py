@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsom.core import checks, saving
+from tfsom.core import checks, graphs, saving
 from tfsom.langid import words
 from tfsom.langid.ngrams import Grams, grams
 
@@ -101,7 +101,7 @@ class LanguageFeatures(keras.layers.Layer):
             self.table = self.add_weight(shape=shape, initializer="zeros", name="table")
 
     def read_table(self) -> tf.Tensor | None:
-        return None if self.table is None else tf.convert_to_tensor(self.table.value)
+        return None if self.table is None else graphs.read(self.table)
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
         flat = words.beginnings(tf.reshape(texts, [-1]))

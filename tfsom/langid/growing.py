@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MORE_DIMENSIONS = 4
 MORE_UNITS = 32
+EPOCHS = 3
 # Of the draws, the new languages get this share; their weights make up for it.
 NEW_SHARE = 0.2
 
@@ -28,19 +29,16 @@ def grown(
 ) -> "LanguageIdentifier":
     """See `LanguageIdentifier.with_languages`."""
     options = old.options
-    features = vars(options.features) | {
-        "dimensions": options.features.dimensions + MORE_DIMENSIONS
-    }
+    dimensions = options.features.dimensions + MORE_DIMENSIONS
+    features = vars(options.features) | {"dimensions": dimensions}
     changes = {"features": features, "hidden_units": options.hidden_units + MORE_UNITS}
     with old.distribute_strategy.scope():
         new = type(old)(**vars(options) | changes | {"languages": None}, seed=old.seed)
-    keywords = {"epochs": 3, "verbose": "auto", **keywords}
-    new._fit(x, y, make_trainer=lambda request: _GrowingTrainer(old, new, request), **keywords)
+    arguments = training.FitArguments(**{"epochs": EPOCHS, **keywords})
+    new._fit(x, y, arguments, lambda request: _GrowingTrainer(old, new, request))
     if options.languages:
-        new.options.languages = [
-            *options.languages,
-            *np.setdiff1d(new._classes, old._classes).tolist(),
-        ]
+        added = np.setdiff1d(new._classes, old._classes).tolist()
+        new.options.languages = [*options.languages, *added]
     return new
 
 
@@ -80,19 +78,14 @@ class _GrowingTrainer(TextTrainer):
             model.layer.table.assign(np.pad(old.layer.table, [(0, 0), (0, MORE_DIMENSIONS)]))
             kept = np.delete(kept, dimensions + np.arange(MORE_DIMENSIONS))
         first[:, :units], second[:, ~self.is_new] = 0, 0
-        (
-            first[kept, :units],
-            first_bias[:units],
-            second[:units, ~self.is_new],
-            second_bias[~self.is_new],
-        ) = old.network.get_weights()
+        earlier = old.network.get_weights()
+        first[kept, :units], first_bias[:units] = earlier[:2]
+        second[:units, ~self.is_new], second_bias[~self.is_new] = earlier[2:]
         model.network.set_weights([first, first_bias, second, second_bias])
         model.scripts.assign(np.maximum(model.scripts.numpy(), old.scripts.numpy()))
         model.calibration.assign(old.calibration)
-        new_features, new_units = (
-            ~np.isin(np.arange(len(first)), kept),
-            np.arange(len(second)) >= units,
-        )
+        new_features = ~np.isin(np.arange(len(first)), kept)
+        new_units = np.arange(len(second)) >= units
         self.masks = [new_features, new_units, new_units, self.is_new, self.is_new]
 
     def _calibrate(self) -> None:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfsom.core import checks, graphs, labels, saving, training
 from tfsom.core.model import Model
-from tfsom.core.rows import Rows
+from tfsom.core.rows import Batch, Rows
 from tfsom.langid import confidence, evidence, growing, network, shipped, texts, vocabulary
 from tfsom.langid.features import LanguageFeatures
 from tfsom.langid.trainer import TextTrainer
@@ -131,9 +131,8 @@ class LanguageIdentifier(Model):
         counts = np.zeros(size * size)
         for batch in self._read(x, y, sample_weight, labelled=True).batches():
             answers = _answers(batch.x, *self._inputs(None)).numpy()
-            counts += np.bincount(
-                self._right_answers(batch.y) * size + answers, batch.weight, size**2
-            )
+            cells = self._right_answers(batch.y) * size + answers
+            counts += np.bincount(cells, batch.weight, size**2)
         return counts.reshape(size, size)
 
     def with_languages(self, x: Any, y: Any = None, **keywords: Any) -> "LanguageIdentifier":
@@ -220,9 +219,7 @@ class LanguageIdentifier(Model):
         return np.searchsorted(classes, chosen).astype(np.int32)
 
     def _reader(self) -> evidence.Reader:
-        *weights, scripts = (
-            tf.convert_to_tensor(w.value) for w in (*self.network.weights, self.scripts)
-        )
+        *weights, scripts = map(graphs.read, (*self.network.weights, self.scripts))
         features = self.options.features, self.layer.read_table()
         return evidence.Reader(
             *features, self.options.activation, tuple(weights), scripts, self._compiles
@@ -230,7 +227,7 @@ class LanguageIdentifier(Model):
 
     def _inputs(self, languages: Codes) -> tuple[evidence.Reader, tf.Tensor, np.ndarray]:
         self._fitted_features()
-        parameters = tf.convert_to_tensor(self.calibration.value)
+        parameters = graphs.read(self.calibration)
         return self._reader(), parameters, self._columns(self._classes, languages)
 
     def _right_answers(self, y: Any) -> np.ndarray:
@@ -242,12 +239,11 @@ class LanguageIdentifier(Model):
 
     def _measure(self, rows: Rows) -> training.Logs:
         inputs, sums = self._inputs(None), np.zeros(3)
-        for x, y, weight in rows.batches():
-            right, weight = self._right_answers(y), np.ones(len(x)) if weight is None else weight
+        for x, y, weight in map(Batch.weighed, rows.batches()):
             codes = vocabulary.as_codes(y)
             own = np.where(codes == UNDETERMINED, -1, np.searchsorted(self._classes, codes))
             loss, answers = (part.numpy() for part in _judge(x, own, *inputs))
-            sums += [np.sum(weight * part) for part in (loss, answers == right, 1)]
+            sums += training.tally(loss, answers == self._right_answers(y), weight)
         return training.mean_loss_and_accuracy(sums)
 
 
@@ -277,7 +273,7 @@ def _choose(known: tf.Tensor) -> tf.Tensor:
     return tf.argmax(tf.concat([known, rest], axis=-1), axis=-1)
 
 
-@graphs.traced
+@graphs.lean
 def _answers(x: tf.Tensor, *inputs: Any) -> tf.Tensor:
     return _choose(_probabilities(x, *inputs))
 

@@ -7,7 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs
+from tfsom.core import checks, graphs, replicas
+from tfsom.core.descent import Descent
 from tfsom.core.rows import Batch
 
 ACTIVATIONS = {"relu": tf.nn.relu, "sigmoid": tf.sigmoid, "tanh": tf.tanh}
@@ -47,7 +48,7 @@ class Network(keras.layers.Layer):
         return [first, np.full(len(second), 0.1), second, np.zeros(second.shape[1])]
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        return logits(x, self.activation, *map(tf.convert_to_tensor, self.weights))
+        return logits(x, self.activation, *map(graphs.read, self.weights))
 
 
 def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
@@ -56,19 +57,26 @@ def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
     return tf.nn.bias_add(hidden @ weights[2], weights[3])
 
 
-@graphs.traced
-def sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> list[Any]:
-    """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight.
+def losses(scores: Any, y: Any) -> tf.Tensor:
+    """Each row's cross-entropy, for logits (rows, classes) and class positions (rows,)."""
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores)
 
-    `batch.x` holds row numbers in x, so that the towers' gradients for x add up too.
-    """
+
+def sums(descent: Descent, batch: Batch, activation: str) -> list[tf.Tensor]:
+    """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight."""
+    # The towers share out row numbers, so that their gradients for x add up too.
+    numbered = batch._replace(x=tf.range(tf.size(batch.y)))
+    towers = replicas.Towers(descent.strategy)
+    return replicas.sum_over(towers, _sums, [numbered], activation, batch.x, *descent.weights())
+
+
+@graphs.traced
+def _sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> list[Any]:
     share = tf.cast(batch.weight, tf.float32)
     with tf.GradientTape() as tape:
         tape.watch([x, *weights])
         scores = logits(tf.gather(x, batch.x), activation, *weights)
-        loss = tf.reduce_sum(
-            share * tf.nn.sparse_softmax_cross_entropy_with_logits(batch.y, scores)
-        )
+        loss = tf.reduce_sum(share * losses(scores, batch.y))
     correct = tf.where(tf.argmax(scores, axis=1, output_type=batch.y.dtype) == batch.y, share, 0)
     totals = tf.stack([loss, tf.reduce_sum(correct), tf.reduce_sum(share)])
     return [totals, *map(tf.convert_to_tensor, tape.gradient(loss, [x, *weights]))]

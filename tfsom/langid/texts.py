@@ -25,8 +25,7 @@ class TextRows(Rows):
 
     @classmethod
     def of(cls, data: Batch) -> "TextRows":
-        starts = range(0, len(data.x), BATCH_TEXTS)
-        return cls(lambda: (data.take(slice(start, start + BATCH_TEXTS)) for start in starts))
+        return cls(lambda: data.split(BATCH_TEXTS))
 
     def batches(self) -> Iterator[Batch]:
         return self._checked(iter(self._source()))
@@ -93,20 +92,22 @@ def _as_batches(
     dataset: tf.data.Dataset, labelled: bool, steps: int | None, epochs: int, batch_size: int | None
 ) -> tf.data.Dataset:
     datasets.refuse_endless(dataset, steps)
-    specs = (
-        dataset.element_spec if isinstance(dataset.element_spec, tuple) else (dataset.element_spec,)
-    )
+    specs = _as_tuple(dataset.element_spec)
     if len(specs) > 3 or not isinstance(specs[0], tf.TensorSpec) or specs[0].dtype != tf.string:
         raise DataError(f"The dataset must hold strings, or `(text, label)`. Received: {specs}")
 
     def flat(element: Any) -> tuple[tf.Tensor, ...]:
-        parts = element if isinstance(element, tuple) else (element,)
+        parts = _as_tuple(element)
         return tuple(tf.reshape(part, [-1]) for part in (parts if labelled else parts[:1]))
 
     if specs[0].shape.rank == 0:
         dataset = dataset.batch((batch_size or 1) if steps else 1024)
     dataset = dataset.take(steps * max(epochs, 1) if steps else -1)
     return datasets.map_whole(dataset, flat).rebatch(BATCH_TEXTS // 4)
+
+
+def _as_tuple(element: Any) -> tuple[Any, ...]:
+    return element if isinstance(element, tuple) else (element,)
 
 
 def _batches(dataset: tf.data.Dataset) -> Iterator[Batch]:

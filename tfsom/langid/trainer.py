@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, labels, replicas, sampling, training
+from tfsom.core import graphs, labels, sampling, training
 from tfsom.core.checks import DataError
 from tfsom.core.descent import Descent
 from tfsom.core.rows import Batch, Rows
@@ -86,9 +86,8 @@ class TextTrainer(training.Trainer):
         # Each language counts alike, however often it is drawn.
         weights = (self.shares.mean() / self.shares).astype(np.float32)
         totals = tf.zeros([3], tf.float64)
-        for step, chosen in enumerate(
-            lottery.draw(self.steps * self.size, rng).reshape(self.steps, -1)
-        ):
+        draws = lottery.draw(self.steps * self.size, rng).reshape(self.steps, -1)
+        for step, chosen in enumerate(draws):
             pace = np.float32(network.pace((epoch + step / self.steps) / self.request.epochs))
             # Setting the rate is slow beside a small step.
             if pace < 1 and step % 10 == 0:
@@ -144,10 +143,8 @@ class TextTrainer(training.Trainer):
             columns.insert(0, grams.embed(self.table.sparse_read(touched)))
         x = tf.math.unsorted_segment_mean(tf.concat(columns, axis=1), owners, rows)
 
-        shared = self.model.options.activation, x, *self.descent.weights()
-        totals, *gradients = replicas.sum_over(
-            self.descent.strategy, network.sums, [batch._replace(x=tf.range(rows))], *shared
-        )
+        activation = self.model.options.activation
+        totals, *gradients = network.sums(self.descent, batch._replace(x=x), activation)
         for_x, *for_network = self._allowed(gradients)
         self.descent.step(tf.cast(rows, tf.float32), *for_network)
         if self.table is not None:

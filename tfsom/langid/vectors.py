@@ -62,17 +62,11 @@ class NetworkClassifier(Classifier):
         return _Trainer(self, request)
 
     def _scores(self, x: Any) -> tf.Tensor:
-        weights = map(tf.convert_to_tensor, self.network.weights)
+        weights = map(graphs.read, self.network.weights)
         return _scores(x, self.scaling.read(), self.options.activation, *weights)
 
     def _measure(self, rows: Rows) -> training.Logs:
-        sums = np.zeros(3)
-        for batch in rows.batches():
-            x, y, weight = self._encoded(batch, self._classes)
-            scores = self._scores(x)
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores).numpy()
-            sums += [np.sum(weight * part) for part in (losses, np.argmax(scores, 1) == y, 1)]
-        return training.mean_loss_and_accuracy(sums)
+        return self._measure_by(network.losses, rows)
 
 
 @graphs.traced
@@ -95,26 +89,14 @@ class _Trainer(training.Trainer):
         towers = replicas.Towers(model.distribute_strategy)
         self.scaling = scaling.moments(towers, self.held.batches()).scaling()
         rows = model._encoded(self.held.data, classes, factors)
-        self.rows = Batch(
-            *map(
-                graphs.as_tensor,
-                rows._replace(
-                    x=concatenate(list(self.held.batches())).x,
-                    weight=rows.weight / rows.weight.mean(),
-                ),
-            )
-        )
-        source = (
-            sampling.hold(request.validation, 1, request.rng)[0]
-            if request.validation
-            else self.held
-        )
-        sample = sampling.Deck(source, np.random.default_rng(0)).deal(CALIBRATION_ROWS).data
+        x = concatenate(list(self.held.batches())).x
+        self.rows = Batch(*map(graphs.as_tensor, (x, rows.y, rows.weight / rows.weight.mean())))
+        sample = sampling.fixed_sample(request.validation or self.held, CALIBRATION_ROWS).data
         sample = sample._replace(x=sample.x.astype(np.float64))
         self.recent = model._with_recent(model._encoded(sample, classes), resumes=False)
 
     def preview(self) -> ArrayRows:
-        return sampling.Deck(self.held, np.random.default_rng(0)).deal(CALIBRATION_ROWS)
+        return sampling.fixed_sample(self.held, CALIBRATION_ROWS)
 
     def start(self) -> None:
         model = self.model
@@ -138,9 +120,8 @@ class _Trainer(training.Trainer):
         self.descent.optimizer.learning_rate = rate
         size = min(request.batch_size or int(np.clip(count // 100, 32, 4096)), count)
         # Few rows go round several times, or an epoch would be a step or two.
-        order = np.resize(
-            request.rng_of(epoch).permutation(count), (max(-(-count // size), LEAST_STEPS), size)
-        )
+        steps = max(-(-count // size), LEAST_STEPS)
+        order = np.resize(request.rng_of(epoch).permutation(count), (steps, size))
         totals = tf.zeros([3], tf.float64)
         for chosen in order:
             totals = self.step(totals, self.rows, chosen)
@@ -148,10 +129,7 @@ class _Trainer(training.Trainer):
 
     def _step(self, earlier: tf.Tensor, every: Batch, chosen: tf.Tensor) -> tf.Tensor:
         batch = Batch(*(tf.gather(part, chosen) for part in every))
-        x, rows = self.scaling(batch.x, tf.float32), tf.size(batch.y)
-        shared = self.model.options.activation, x, *self.descent.weights()
-        totals, _, *gradients = replicas.sum_over(
-            self.descent.strategy, network.sums, [batch._replace(x=tf.range(rows))], *shared
-        )
-        self.descent.step(tf.cast(rows, tf.float32), *gradients)
+        batch = batch._replace(x=self.scaling(batch.x, tf.float32))
+        totals, _, *gradients = network.sums(self.descent, batch, self.model.options.activation)
+        self.descent.step(tf.cast(tf.size(chosen), tf.float32), *gradients)
         return earlier + tf.cast(totals, tf.float64)

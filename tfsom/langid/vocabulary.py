@@ -69,8 +69,8 @@ class Language:
 def gather(batches: Iterable[Batch], by_words: bool, holds_out: bool) -> dict[str, Language]:
     """Read a corpus once. With `holds_out`, up to a tenth of each language is left uncounted."""
     languages: dict[str, Language] = collections.defaultdict(Language)
-    for x, y, weight in batches:
-        codes, weight = as_codes(y), np.ones(len(x)) if weight is None else weight
+    for x, y, weight in map(Batch.weighed, batches):
+        codes = as_codes(y)
         for code in np.unique(codes).tolist():
             own = (codes == code) & (weight > 0)
             languages[code].add(x[own], weight[own], by_words, holds_out)
@@ -125,14 +125,11 @@ def _chunks(texts: np.ndarray, weight: np.ndarray) -> Iterator[tuple[np.ndarray,
         for start in range(0, len(text), CHUNK_BYTES)
     ]
     if parts:
-        texts, weight = (
-            np.array(part, kind)
-            for part, kind in zip(zip(*parts, strict=True), (object, float), strict=True)
-        )
-        cuts = (
-            np.flatnonzero(np.diff(np.cumsum(np.fromiter(map(len, texts), int)) // CHUNK_BYTES)) + 1
-        )
-        yield from zip(np.split(texts, cuts), np.split(weight, cuts), strict=True)
+        pieces, shares = zip(*parts, strict=True)
+        ends = np.cumsum(np.fromiter(map(len, pieces), int))
+        cuts = np.flatnonzero(np.diff(ends // CHUNK_BYTES)) + 1
+        chunks = np.split(np.array(pieces, object), cuts)
+        yield from zip(chunks, np.split(np.array(shares, float), cuts), strict=True)
 
 
 @graphs.traced

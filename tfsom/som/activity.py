@@ -63,10 +63,8 @@ class Activity(keras.layers.Layer):
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         rows = tf.reshape(x, [-1, self.codebook.shape[1]])
-        weights = map(tf.convert_to_tensor, (self.codebook, self.sensitivity))
-        space = Space(
-            self.metric, *map(tf.convert_to_tensor, (self.share, self.origin, self.factor))
-        )
+        weights = map(graphs.read, (self.codebook, self.sensitivity))
+        space = Space(self.metric, *map(graphs.read, (self.share, self.origin, self.factor)))
         response = activity(rows, *weights, space, self.softmax)
         response = tf.reshape(response, tf.concat([tf.shape(x)[:-1], [self.units]], axis=0))
         response = tf.ensure_shape(response, self.compute_output_shape(x.shape))

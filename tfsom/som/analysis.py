@@ -222,9 +222,7 @@ class Analysis(Model):
         """Batches with `function(x)` for `x`, of the rows where that is not negative or NaN."""
         found = False
         for x, y, weight in rows.batches():
-            batch = Batch(
-                function(x), x if y is None else y, np.ones(len(x)) if weight is None else weight
-            )
+            batch = Batch(function(x), x if y is None else y, weight).weighed()
             kept = np.flatnonzero((batch.x >= 0) & (batch.weight > 0))
             if len(kept):
                 found = True
@@ -284,9 +282,8 @@ class Analysis(Model):
 
 
 def _as_values(values: Any) -> np.ndarray:
-    array = (
-        as_matrix(values, None)[0] if hasattr(values, "columns") else as_numbers(values, "`values`")
-    )
+    is_table = hasattr(values, "columns")
+    array = as_matrix(values, None)[0] if is_table else as_numbers(values, "`values`")
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 

@@ -48,7 +48,7 @@ def smooth(sums: tf.Tensor, factors: Iterable[tuple[np.ndarray, np.ndarray]]) ->
     return total
 
 
-@graphs.traced
+@graphs.lean
 def _add_smoothed(
     total: tf.Tensor | None, sums: tf.Tensor, down: tf.Tensor, across: tf.Tensor
 ) -> tf.Tensor:

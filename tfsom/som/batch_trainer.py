@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, replicas, sampling, training
+from tfsom.core import graphs, replicas, sampling, search, training
 from tfsom.core.checks import DataError
+from tfsom.core.features import float_type
 from tfsom.core.rows import Batch
 from tfsom.som import batch, medians, schedules, shortcuts
+from tfsom.som.subspace import Subspace
 from tfsom.som.trainer import PREVIEW_ROWS, MapTrainer
 
 if TYPE_CHECKING:
@@ -30,6 +32,9 @@ class BatchTrainer(MapTrainer):
                 )
             sample = self.deck.deal(PREVIEW_ROWS).data.x.astype(np.float64)
             self.view = self.view._replace(bins=medians.Bins.of(sample, units))
+        self.subspace = None
+        if not self.gaps and self.options.metric != "manhattan":
+            self.subspace = Subspace(self.components, self.grid, float_type(self.held.data.x.dtype))
         self.radii, self.rates = schedules.schedule(self.options, self.epoch_count)
         widths = self.neighborhood.width(self.radii)
         self.strides = list(map(shortcuts.stride, widths))
@@ -47,28 +52,36 @@ class BatchTrainer(MapTrainer):
     def _train(self, epoch: int) -> tuple[float, float]:
         radius, rate, rows = self.radii[epoch], self.rates[epoch], self.request.rows
         if self.options.exact:
-            self._update(self._smoothed(self.resident or rows.epoch(), radius, whole=True), rate)
+            self._update(self._smoothed(self.resident or rows.epoch(), radius), rate)
             return radius, rate
-        size, stride = self.sizes[epoch], self.strides[epoch]
+        size, stride = min(self.sizes[epoch], len(self.deck)), self.strides[epoch]
         sample = self.deck.deal_batches(size, start=self.sizes[:epoch].sum())
-        stands_for = 1 if size >= len(self.deck) else self.mean_weight * len(self.deck) / size
-        self._update(self._smoothed(sample, radius, stride), rate, stands_for)
+        stands_for = 1 if size == len(self.deck) else self.mean_weight * len(self.deck) / size
+        self._update(self._smoothed(sample, radius, stride, dealt=size), rate, stands_for)
         if epoch + 1 == self.epoch_count and not self.holds_all:
-            self._update(self._smoothed(rows.batches(), radius, stride, whole=True), 1.0)
+            self._update(self._smoothed(rows.batches(), radius, stride), 1.0)
         return radius, rate
 
+    def _searched(self, codebook: tf.Tensor) -> tuple[tf.Tensor, shortcuts.View]:
+        embedded, view = super()._searched(codebook)
+        projection, searched = self.subspace.choose(embedded) if self.subspace else (None, embedded)
+        return searched, view._replace(projection=projection)
+
     def _smoothed(
-        self, batches: Iterable[Batch], radius: float, stride: int = 1, whole: bool = False
+        self, batches: Iterable[Batch], radius: float, stride: int = 1, dealt: int = 0
     ) -> tf.Tensor:
-        """`whole` says that the batches are from the request's rows, and not from the held ones."""
+        """The batches are so many rows `dealt` from the held ones, or else the request's rows."""
         strategy, codebook = self.som.distribute_strategy, self._codebook()
-        towers = replicas.Towers.reading(strategy, self.request.rows if whole else self.held)
+        towers = replicas.Towers.reading(strategy, self.held if dealt else self.request.rows)
         if self.options.exact:
             sums = replicas.sum_over(towers, shortcuts.exact_sums, batches, codebook, self.view)
         else:
             searched, view = self._searched(codebook)
             if stride > 1:
                 searched = tf.gather(searched, self.grid.every(stride))
+            if not self.gaps:
+                find = search.quickest(dealt or len(self.deck), *searched.shape)
+                view = view._replace(find=find)
             sums = replicas.sum_over(towers, shortcuts.sums, batches, searched, view)
         return batch.smooth(sums, self.neighborhood.factors(self.grid, radius, stride))
 
@@ -78,8 +91,8 @@ class BatchTrainer(MapTrainer):
         self._assign(*_moved(self._codebook(), smoothed, numbers, self.view))
 
     def _assign(self, codebook: tf.Tensor, mass: tf.Tensor) -> None:
-        self.som.codebook.value.assign(codebook)
-        self.som.mass.value.assign(mass)
+        graphs.write(self.som.codebook, codebook)
+        graphs.write(self.som.mass, mass)
 
 
 class ContinuingTrainer(BatchTrainer):
@@ -87,7 +100,7 @@ class ContinuingTrainer(BatchTrainer):
 
     def start(self) -> None:
         super().start()
-        self.earlier = self._codebook(), self.som.mass.value.read_value()
+        self.earlier = self._codebook(), graphs.read(self.som.mass)
 
     def state(self) -> list[np.ndarray]:
         return [part.numpy() for part in self.earlier]
@@ -97,7 +110,7 @@ class ContinuingTrainer(BatchTrainer):
 
     def _train(self, epoch: int) -> tuple[float, float]:
         radius = self.options.final_radius
-        smoothed = self._smoothed(self.request.rows.batches(), radius, whole=True)
+        smoothed = self._smoothed(self.request.rows.batches(), radius)
         codebook, mass, rate = _merged(
             *self.earlier, smoothed, np.float64(self.mean_weight), self.view
         )
@@ -108,25 +121,23 @@ class ContinuingTrainer(BatchTrainer):
 def _targets(
     codebook: tf.Tensor, smoothed: tf.Tensor, view: shortcuts.View
 ) -> tuple[tf.Tensor, ...]:
-    return (
-        view.bins.medians(smoothed) if view.bins else batch.means(smoothed, tf.shape(codebook)[1])
-    )
+    if view.bins:
+        return view.bins.medians(smoothed)
+    return batch.means(smoothed, tf.shape(codebook)[1])
 
 
-@graphs.traced
+@graphs.lean
 def _moved(
     codebook: tf.Tensor, smoothed: tf.Tensor, numbers: tf.Tensor, view: shortcuts.View
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The new codebook, and the weight of all rows near each unit."""
-    (target, weight), (rate, stands_for) = (
-        _targets(codebook, smoothed, view),
-        tf.unstack(numbers, 2),
-    )
+    target, weight = _targets(codebook, smoothed, view)
+    rate, stands_for = tf.unstack(numbers, 2)
     moved = batch.blend(codebook, target, weight, rate, view.space)
     return moved, stands_for * tf.reduce_mean(weight, axis=1)
 
 
-@graphs.traced
+@graphs.lean
 def _merged(
     codebook: tf.Tensor,
     mass: tf.Tensor,

@@ -23,7 +23,7 @@ MOST_UNITS, MOST_BLOCK, MOST_CHANNELS = 2**16, 32, 4
 ORDERING_EPOCHS = 2
 LEAST_SAMPLE = 2**15
 
-_nearest = graphs.traced(search.roughly_nearest)
+_nearest = graphs.lean(search.roughly_nearest)
 
 
 def compress(
@@ -50,9 +50,8 @@ def compress(
     _check_sizes(*sizes)
     blocks = _cut(np.atleast_3d(image), block)
     rng, units = np.random.default_rng(checks.some_seed(seed)), m * n
-    sample = blocks[rng.permutation(len(blocks))[: max(LEAST_SAMPLE, 32 * units)]].astype(
-        np.float32
-    )
+    chosen = rng.permutation(len(blocks))[: max(LEAST_SAMPLE, 32 * units)]
+    sample = blocks[chosen].astype(np.float32)
     som.fit(sample[: 1000 + 4 * units], epochs=ORDERING_EPOCHS, verbose=0)
     codebook = refine(sample, som.output_weights, 6 if units <= 256 else 9, rng)
     codebook = np.clip(codebook.round(), 0, 255)

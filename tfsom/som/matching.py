@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, pruning, search
+from tfsom.core import distances, graphs, search
 from tfsom.core.search import NO_UNIT
 from tfsom.som.space import Space, masked_scores
 from tfsom.som.subspace import Projection
@@ -33,6 +33,9 @@ def nearest(x: Any, codebook: tf.Tensor, space: Space, count: int, gaps: bool) -
     """The exact winners, (rows, count)."""
     if _is_plain(space, gaps):
         return search.nearest(x, codebook, count)
+    if space.metric == "euclidean" and not gaps:
+        z, w = _embedded(x, codebook, space, gaps)
+        return search.nearest(z, w, count)
     return _nearest(x, codebook, space, count, gaps)
 
 
@@ -60,30 +63,34 @@ def winners(
     space: Space,
     count: int,
     gaps: bool,
-    rough: bool = False,
+    find: search.Search = search.nearest,
     projection: Projection | None = None,
 ) -> tf.Tensor:
     """Winners for embedded rows, among units w that lie in the `projection` if there is one."""
     if gaps or space.metric == "manhattan":
-        found = _by_brute_force(z, w, space, count, rough)
+        found = _by_brute_force(z, w, space, count, rough=find is not search.nearest)
     else:
-        find = search.roughly_nearest if rough else search.nearest
         found = find(projection(z) if projection else z, w, count)
-    return (
-        tf.where(space.usable(z)[:, None], found, NO_UNIT)
-        if gaps or space.metric == "cosine"
-        else found
-    )
+    if gaps or space.metric == "cosine":
+        return tf.where(space.usable(z)[:, None], found, NO_UNIT)
+    return found
 
 
 def _is_plain(space: Space, gaps: bool) -> bool:
     return space.metric == "euclidean" and space.origin is None and not gaps
 
 
-@graphs.traced
-def _nearest(x: tf.Tensor, codebook: tf.Tensor, space: Space, count: int, gaps: bool) -> tf.Tensor:
+@graphs.lean
+def _embedded(
+    x: tf.Tensor, codebook: tf.Tensor, space: Space, gaps: bool
+) -> tuple[tf.Tensor, tf.Tensor]:
     z = x if _is_plain(space, False) else space.embed(tf.cast(x, tf.float64), gaps)
-    w = space.embed(codebook)
+    return z, space.embed(codebook)
+
+
+@graphs.lean
+def _nearest(x: tf.Tensor, codebook: tf.Tensor, space: Space, count: int, gaps: bool) -> tf.Tensor:
+    z, w = _embedded(x, codebook, space, gaps)
     if not gaps or space.metric == "manhattan":
         return winners(z, w, space, count, gaps)
     gappy = tf.cast(tf.reduce_any(tf.math.is_nan(z), axis=1), tf.int32)
@@ -109,26 +116,24 @@ def _by_brute_force(z: tf.Tensor, w: tf.Tensor, space: Space, count: int, rough:
     rows, (units, features) = tf.shape(z)[0], tf.unstack(tf.shape(w))
     size = graphs.block_rows(units + features)
 
-    def lowest(scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        first, value = pruning.row_minima(scores)
-        found = [tf.where(tf.math.is_finite(value), first, NO_UNIT)]
-        if count == 2:
-            found.append(pruning.runners_up(scores, first))
-        return tf.reshape(tf.stack(found, axis=1), [-1]), value
+    def lowest(table: tf.Tensor) -> tf.Tensor:
+        return search.ranked(table, count, tf.math.is_finite)
 
     def search_block(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
         block = graphs.block(z, start, stop)
         if space.metric == "manhattan":
-            return lowest(_manhattan_table(tf.cast(block, tf.float64), w, size))[0]
+            return lowest(_manhattan_table(tf.cast(block, tf.float64), w, size))
 
         def precisely() -> tf.Tensor:
-            return lowest(space.table(tf.cast(block, tf.float64), w))[0]
+            return lowest(space.table(tf.cast(block, tf.float64), w))
 
         if not rough or space.metric == "cosine":
             return precisely()
         scores, norms = masked_scores(block, w, tf.float32)
-        found, value = lowest(scores)
-        return tf.cond(tf.reduce_all(search.resolved(value, norms)), lambda: found, precisely)
+        found = search.ranked(
+            scores, count, lambda low: tf.math.is_finite(low) & search.resolved(low, norms)
+        )
+        return tf.cond(tf.reduce_all(found != NO_UNIT), lambda: found, precisely)
 
     return tf.reshape(graphs.map_blocks(search_block, rows, size, tf.int32), [-1, count])
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import saving, training
+from tfsom.core import graphs, saving, training
 from tfsom.core.rows import Rows
 from tfsom.core.scaling import Standardizer
 from tfsom.som import matching, quality
@@ -182,7 +182,7 @@ class SelfOrganizingMap(Analysis):
 
     def _codebook(self) -> tf.Tensor:
         self._fitted_features()
-        return tf.convert_to_tensor(self.codebook.value)
+        return graphs.read(self.codebook)
 
     def _space(self) -> Space:
         features, options = self._fitted_features(), self.options
@@ -190,10 +190,8 @@ class SelfOrganizingMap(Analysis):
         return Space.of(options.metric, features.width, scaling, options.weights_of(features))
 
     def _to_all_units(self, function: Callable[[Any, tf.Tensor], Any], x: Any) -> np.ndarray:
-        codebook, depth = (
-            self._codebook(),
-            self.features.width if self.options.metric == "manhattan" else 1,
-        )
+        codebook = self._codebook()
+        depth = self.features.width if self.options.metric == "manhattan" else 1
         return self._table(lambda rows: function(rows, codebook), x, self.grid.units, depth)
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:

@@ -1,11 +1,12 @@
 """Kohonen's online rule, w ← w + α(t) · h(t) · (x − w), as a loop that XLA compiles."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import scipy.stats
 import tensorflow as tf
 
-from tfsom.core import training
+from tfsom.core import graphs, training
 from tfsom.core.distances import observed
 from tfsom.som import schedules
 from tfsom.som.grid import Grid
@@ -29,20 +30,18 @@ class OnlineTrainer(MapTrainer):
         # A few new rows say little of the data's spread, and the codebook does.
         space, x = self.space, self.first if request.resumes else self.sample.x
         # The loop works around an origin and at a scale of about 1, where float32 will do.
-        self.origin, self.scale = (
-            x.mean(axis=0),
-            np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), self.scaling.scale),
-        )
+        self.origin = x.mean(axis=0)
+        self.scale = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), self.scaling.scale)
         factor = np.ones(x.shape[1]) if space.factor is None else space.factor.numpy()
         if space.metric == "cosine":
             self.origin, self.scale = map(np.asarray, self.scaling)
         importance = (factor * self.scale) ** (1 if space.metric == "manhattan" else 2)
         self.importance = importance if space.metric == "cosine" else importance / importance.max()
-        deviations = np.abs(x - np.median(x, axis=0)) / self.scale
-        typical = np.median(deviations, axis=0)
-        self.longest_step = np.where(typical > 0, typical, 1) / 2
-        self.gaps_on_grid = _squared_gaps(self.grid)
-        self.precise, self.subspace = self.options.exact, None
+        self.longest_step = None
+        if space.metric == "manhattan":
+            typical = scipy.stats.median_abs_deviation(x) / self.scale
+            self.longest_step = np.where(typical > 0, typical, 1) / 2
+        self.precise = self.options.exact
 
     def state(self) -> list[np.ndarray]:
         return [np.array(self.precise)]
@@ -63,11 +62,8 @@ class OnlineTrainer(MapTrainer):
         schedule = schedules.online(
             self.options, np.ones(count) if self.request.resumes else progress
         )
-        w = ((self._codebook().numpy() - self.origin) / self.scale).T
-        w, *fixed = (
-            tf.constant(part.astype(dtype))
-            for part in (w, self.importance, self.longest_step, self.gaps_on_grid)
-        )
+        w = ((self._codebook().numpy() - self.origin) / self.scale).T.astype(dtype, "C")
+        rule = _Rule(self.grid, self.neighborhood, self.space.metric, self.gaps)
         for start in range(0, count, CHUNK_ROWS):
             chunk = slice(start, start + CHUNK_ROWS)
             x = self.deck.rows.data.x[order[chunk]]
@@ -76,9 +72,8 @@ class OnlineTrainer(MapTrainer):
             rows = np.zeros((CHUNK_ROWS, x.shape[1] + 2), dtype)
             rows[: len(x), :-2] = (x - self.origin) / self.scale
             rows[: len(x), -2:] = np.c_[schedule.radius[chunk], schedule.learning_rate[chunk]]
-            how = self.neighborhood, self.space.metric, self.gaps
-            w = _run(w, tf.constant(rows), tf.constant(len(x)), *fixed, *how)
-        self.som.codebook.assign(w.numpy().T * self.scale + self.origin)
+            w = _run(rule, w, rows, np.int32(len(x)), self.importance, self.longest_step)
+        graphs.write(self.som.codebook, np.asarray(w).T * self.scale + self.origin)
         return schedule.radius[-1], schedule.learning_rate[-1]
 
 
@@ -89,20 +84,30 @@ def _squared_gaps(grid: Grid) -> np.ndarray:
     return grid.down(rows) ** 2 + grid.across(columns) ** 2
 
 
-@tf.function(jit_compile=True, autograph=False)
-def _run(
+class _Rule(NamedTuple):
+    grid: Grid
+    neighborhood: Neighborhood
+    metric: str
+    gaps: bool
+
+
+@graphs.lean
+def _run(rule: _Rule, *inputs: tf.Tensor | None) -> tf.Tensor:
+    return tf.function(lambda *own: _steps(rule, *own), jit_compile=True, autograph=False)(*inputs)
+
+
+def _steps(
+    rule: _Rule,
     w: tf.Tensor,
     rows: tf.Tensor,
     count: tf.Tensor,
     importance: tf.Tensor,
-    longest_step: tf.Tensor,
-    gaps_on_grid: tf.Tensor,
-    neighborhood: Neighborhood,
-    metric: str,
-    gaps: bool,
+    longest_step: tf.Tensor | None,
 ) -> tf.Tensor:
     """w (features, units) after the first `count` rows, which end in their radius and rate."""
-    m, n = ((side + 1) // 2 for side in gaps_on_grid.shape[1:])
+    grid, neighborhood, metric, gaps = rule
+    m, n, importance = grid.m, grid.n, tf.cast(importance, w.dtype)
+    gaps_on_grid = tf.constant(_squared_gaps(grid).ravel(), w.dtype)
     row, column = np.divmod(np.arange(m * n, dtype=np.int32), n)
     window = row * (2 * n - 1) + column
     corners = row % 2 * (2 * m - 1) * (2 * n - 1) + window[-1] - window
@@ -121,10 +126,11 @@ def _run(
             scores = weighted_sum(tf.abs(pull) if metric == "manhattan" else pull * pull)
         bmu = tf.argmin(scores, output_type=tf.int32)
         # Not a slice: its start would make XLA compile anew for each value of w.
-        squared = tf.gather(tf.reshape(gaps_on_grid, [-1]), tf.gather(corners, bmu) + window)
-        if metric == "manhattan":
+        squared = tf.gather(gaps_on_grid, tf.gather(corners, bmu) + window)
+        if longest_step is not None:
             # Steps of bounded length lead towards the median, and not the mean.
-            pull = tf.clip_by_value(pull, -longest_step[:, None], longest_step[:, None])
+            longest = tf.cast(longest_step, w.dtype)[:, None]
+            pull = tf.clip_by_value(pull, -longest, longest)
         w += row[-1] * neighborhood.strength(squared, row[-2], tf) * pull
         if metric == "cosine":
             w *= tf.math.rsqrt(weighted_sum(w * w) + 1e-30)

@@ -26,11 +26,10 @@ def errors(
 ) -> Errors:
     """Measure rows by a function like `matching.match`, without those that have no unit."""
     sums, total = np.zeros(3), 0.0
-    for batch in batches:
+    for batch in map(Batch.weighed, batches):
         units, squared = (part.numpy() for part in matcher(batch.x))
         apart = ~grid.adjacent(units[:, 0], units[:, -1])
-        weight = np.ones(len(units)) if batch.weight is None else batch.weight
-        weight, squared = np.where(units[:, 0] < 0, 0, [weight, squared])
+        weight, squared = np.where(units[:, 0] < 0, 0, [batch.weight, squared])
         sums += [(weight * values).sum() for values in (np.sqrt(squared), squared, apart)]
         total += weight.sum()
     if not total:

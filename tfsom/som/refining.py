@@ -31,7 +31,7 @@ def refine(x: np.ndarray, codebook: np.ndarray, steps: int, rng: np.random.Gener
     return codebook
 
 
-@graphs.traced
+@graphs.lean
 def _step(x: tf.Tensor, codebook: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The new codebook, each row's squared error, and the cost of merging each unit away."""
     bmus = search.roughly_nearest(x, codebook)
@@ -45,8 +45,5 @@ def _step(x: tf.Tensor, codebook: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.T
     gap = distances.squared_norms(codebook - tf.gather(codebook, other))
     loss = gap * tf.math.divide_no_nan(counts * others, counts + others)
     # Of two units that would merge into each other, one stays.
-    return (
-        codebook,
-        squared,
-        tf.where((tf.gather(other, other) == unit) & (unit > other), tf.float64.max, loss),
-    )
+    stays = (tf.gather(other, other) == unit) & (unit > other)
+    return codebook, squared, tf.where(stays, tf.float64.max, loss)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import graphs, search
 from tfsom.core.rows import Batch
 from tfsom.som import matching
 from tfsom.som.batch import sums_by_unit
@@ -19,9 +19,6 @@ SETTLING_FACTOR = 3
 # With fewer rows an epoch, rare clusters are lost. Narrow rows are cheap, and get the higher floor.
 MIN_ROWS_WIDE, MIN_ROWS_NARROW = 2000, 10_000
 MIN_SHARE = 1 / 50
-# From here on, pruning saves more than the exact search costs over the rough one.
-PRUNED_UNITS = 4000
-PRUNED_ROWS = 16_000
 
 
 def sample_sizes(widths: np.ndarray, units: int, rows: int, features: int) -> np.ndarray:
@@ -56,10 +53,11 @@ class View(NamedTuple):
     gaps: bool
     bins: Bins | None  # for the Manhattan update
     projection: Projection | None = None
+    find: search.Search = search.roughly_nearest
 
-    def winners(self, x: tf.Tensor, searched: tf.Tensor, count: int, rough: bool) -> tf.Tensor:
-        z = self.space.embed(x, self.gaps)
-        return matching.winners(z, searched, self.space, count, self.gaps, rough, self.projection)
+    def winners(self, x: tf.Tensor, searched: tf.Tensor, count: int) -> tf.Tensor:
+        z, gaps = self.space.embed(x, self.gaps), self.gaps
+        return matching.winners(z, searched, self.space, count, gaps, self.find, self.projection)
 
 
 def exact_sums(batch: Batch, codebook: tf.Tensor, view: View) -> tf.Tensor:
@@ -68,18 +66,13 @@ def exact_sums(batch: Batch, codebook: tf.Tensor, view: View) -> tf.Tensor:
     return _tally(batch, bmus, codebook, view)
 
 
+@graphs.lean
 def sums(batch: Batch, searched: tf.Tensor, view: View) -> tf.Tensor:
     """The sums or histograms for the `searched` units, which are embedded as `view` says."""
-    large = (searched.shape[0] or 0) >= PRUNED_UNITS and (batch.x.shape[0] or 0) >= PRUNED_ROWS
-    return _sums(batch, searched, view, large and not view.gaps)
+    return _tally(batch, view.winners(batch.x, searched, 1), searched, view)
 
 
-@graphs.traced
-def _sums(batch: Batch, searched: tf.Tensor, view: View, pruned: bool) -> tf.Tensor:
-    return _tally(batch, view.winners(batch.x, searched, 1, not pruned), searched, view)
-
-
-@graphs.traced
+@graphs.lean
 def _tally(batch: Batch, bmus: tf.Tensor, searched: tf.Tensor, view: View) -> tf.Tensor:
     if view.bins:
         return view.bins.histograms(batch, bmus, searched)
@@ -87,10 +80,10 @@ def _tally(batch: Batch, bmus: tf.Tensor, searched: tf.Tensor, view: View) -> tf
     return sums_by_unit(rows, bmus, searched, view.gaps)
 
 
-@graphs.traced
+@graphs.lean
 def match(
     x: tf.Tensor, codebook: tf.Tensor, count: int, searched: tf.Tensor, view: View
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """As `matching.match` by the rough search. The distance is the true one."""
-    units = view.winners(x, searched, count, rough=True)
+    units = view.winners(x, searched, count)
     return units, matching.to_units(x, codebook, view.space, units, view.gaps)

@@ -34,12 +34,10 @@ class Space(NamedTuple):
     def of(cls, metric: str, width: int, scaling: Scaling | None, weights: Any) -> "Space":
         if scaling is None and weights is None:
             return cls(metric, tf.constant(np.full(width, 1 / width)))
-        mean, scale = scaling or Scaling.identity(width)
+        mean, scale = map(tf.convert_to_tensor, scaling or Scaling.identity(width))
         weights = np.ones(width) if weights is None else weights
-        factor = (weights if metric == "manhattan" else np.sqrt(weights)) / tf.convert_to_tensor(
-            scale
-        )
-        return cls(metric, tf.constant(weights / weights.sum()), tf.convert_to_tensor(mean), factor)
+        factor = (weights if metric == "manhattan" else np.sqrt(weights)) / scale
+        return cls(metric, tf.constant(weights / weights.sum()), mean, factor)
 
     def scaled(self, x: tf.Tensor) -> tf.Tensor:
         """z in the dtype of x, (rows, features). NaN stays."""

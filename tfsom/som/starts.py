@@ -29,11 +29,8 @@ def principal_plane(
     if space.factor is None:
         return z
     counts = np.asarray(space.factor) > 0
-    return np.where(
-        counts,
-        np.asarray(space.origin) + z / np.where(counts, space.factor, 1),
-        sample.mean(axis=0),
-    )
+    unscaled = np.asarray(space.origin) + z / np.where(counts, space.factor, 1)
+    return np.where(counts, unscaled, sample.mean(axis=0))
 
 
 def suggest_size(x: Any, *, standardize: bool = False) -> tuple[int, int]:
@@ -47,9 +44,7 @@ def suggest_size(x: Any, *, standardize: bool = False) -> tuple[int, int]:
     sample = np.ma.masked_invalid(sampling.Deck(held, rng).deal(SAMPLE_ROWS).data.x.astype(float))
     sample = (sample - sample.mean(axis=0)) / (sample.std(axis=0) if standardize else 1)
     first, second = np.r_[principal_components(sample.filled(0), None).deviations, 0][:2]
-    ratio, units = (
-        min(first / second, LONGEST_RATIO) if second else LONGEST_RATIO,
-        5 * rows.count**0.5,
-    )
+    ratio = min(first / second, LONGEST_RATIO) if second else LONGEST_RATIO
+    units = 5 * rows.count**0.5
     m = 2 * max(round((units / ratio) ** 0.5 / 2), 1)
     return m, max(round(units / m), 1)

@@ -39,9 +39,8 @@ def medians(batches: Grouped, groups: int, bounded: bool) -> np.ndarray:
         if bounded and sum(map(len, priorities)) > 2 * most * groups:
             joined, priority = concatenate(held), np.concatenate(priorities)
             order = np.argsort(joined.x + priority)
-            kept = order[
-                np.arange(len(order)) - np.searchsorted(joined.x[order], joined.x[order]) < most
-            ]
+            rank = np.arange(len(order)) - np.searchsorted(joined.x[order], joined.x[order])
+            kept = order[rank < most]
             held, priorities = [joined.take(kept)], [priority[kept]]
     group, values, weight = concatenate(held)
     order = np.argsort(group, kind="stable")

@@ -83,7 +83,7 @@ class Subspace:
         return self._choice
 
 
-@graphs.traced
+@graphs.lean
 def _fewest_axes(
     projection: Projection, codebook: tf.Tensor, a: tf.Tensor, b: tf.Tensor, ranks: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from tfsom.core import checks, graphs, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
-from tfsom.core.features import float_type
 from tfsom.core.rows import ArrayRows, Batch
 from tfsom.som import quality, shortcuts, starts, subspace
 from tfsom.som.neighborhoods import Neighborhood
@@ -42,12 +41,9 @@ class MapTrainer(training.Trainer):
 
         self.sample = self._filled(self.deck.deal(subspace.SAMPLE_ROWS).data)
         embedded = self.space.embed(tf.constant(self.sample.x)).numpy()
-        components = subspace.principal_components(embedded, self.sample.weight)
-        self.variance = float(np.sum(components.deviations**2))
-        self.first = som.output_weights if request.resumes else self._first_weights(components)
-        projects = not self.gaps and self.options.metric != "manhattan"
-        dtype = float_type(held.data.x.dtype)
-        self.subspace = subspace.Subspace(components, self.grid, dtype) if projects else None
+        self.components = subspace.principal_components(embedded, self.sample.weight)
+        self.variance = float(np.sum(self.components.deviations**2))
+        self.first = som.output_weights if request.resumes else self._first_weights()
         self.view = shortcuts.View(self.space, self.gaps, None)
         self.probe = self._sample(shortcuts.probe_size(self.grid.units, rows.features.width))
 
@@ -64,22 +60,17 @@ class MapTrainer(training.Trainer):
             self.som.scaling.write(self.scaling)
             self.som.codebook.assign(self.first)
             self.som.mass.assign(np.zeros(self.grid.units))
-            if not self.epoch_count:
-                self._set_sensitivity(self._errors(self._sample(SENSITIVITY_ROWS)))
 
     def run_epoch(self, epoch: int) -> training.Logs:
         radius, rate = self._train(epoch)
         self.errors = self._errors(self.probe)
+        schedule = {"radius": float(radius), "learning_rate": float(rate)}
+        return quality.as_logs(self.errors) | schedule
+
+    def calibrate(self) -> None:
         if not self.request.resumes:
-            # Every epoch sets it, for checkpoints; the last one takes more care.
-            last = epoch + 1 == self.epoch_count
-            self._set_sensitivity(
-                self._errors(self._sample(SENSITIVITY_ROWS)) if last else self.errors
-            )
-        return quality.as_logs(self.errors) | {
-            "radius": float(radius),
-            "learning_rate": float(rate),
-        }
+            chosen = self.options.output_sensitivity or self._sensitivity()
+            graphs.write(self.som.sensitivity, np.float64(chosen))
 
     def _usable(self, rows: ArrayRows, weights: np.ndarray | None) -> ArrayRows:
         """Without the rows that have nothing to measure."""
@@ -96,17 +87,16 @@ class MapTrainer(training.Trainer):
             raise DataError(
                 f"The data has no value in {rows.features.label(int(observed.argmin()))}."
             )
-        kept = np.flatnonzero(np.concatenate(usable))
-        if not len(kept):
+        kept = np.concatenate(usable)
+        if not kept.any():
             raise quality.nothing_to_measure()
-        return rows if len(kept) == len(rows) else rows.replace(rows.data.take(kept))
+        return rows.where(kept)
 
     def _scaling(self) -> scaling.Scaling:
         if not self.options.standardize:
             return scaling.Scaling.identity(self.held.features.width)
-        return scaling.moments(
-            replicas.Towers(self.som.distribute_strategy), self.held.batches(), gaps=self.gaps
-        ).scaling()
+        towers = replicas.Towers(self.som.distribute_strategy)
+        return scaling.moments(towers, self.held.batches(), gaps=self.gaps).scaling()
 
     def _filled(self, sample: Batch) -> Batch:
         """In float64, with each feature's mean in its gaps. It only guides the start."""
@@ -118,8 +108,8 @@ class MapTrainer(training.Trainer):
             x = np.where(np.isnan(x), means, x)
         return sample._replace(x=x)
 
-    def _first_weights(self, components: subspace.Components) -> np.ndarray:
-        init, rng = self.options.init, self.request.rng
+    def _first_weights(self) -> np.ndarray:
+        init, rng, components = self.options.init, self.request.rng, self.components
         if isinstance(init, np.ndarray):
             if init.shape[1] != len(components.mean):
                 raise DataError(
@@ -138,14 +128,12 @@ class MapTrainer(training.Trainer):
 
     def _codebook(self) -> tf.Tensor:
         # Read anew each time: a callback may have set the weights.
-        return self.som.codebook.value.read_value()
+        return graphs.read(self.som.codebook)
 
     def _searched(self, codebook: tf.Tensor) -> tuple[tf.Tensor, shortcuts.View]:
         """The codebook as the quick search meets it, and the view that goes with that."""
         # For the cosine, the codebook has length 1 already.
-        embedded = self.space.scaled(codebook)
-        projection, searched = self.subspace.choose(embedded) if self.subspace else (None, embedded)
-        return searched, self.view._replace(projection=projection)
+        return self.space.scaled(codebook), self.view
 
     def _sample(self, rows: int) -> list[Batch]:
         batches = self.deck.deal(rows).batches()
@@ -156,8 +144,9 @@ class MapTrainer(training.Trainer):
         how = min(2, self.grid.units), *self._searched(codebook)
         return quality.errors(sample, self.grid, lambda x: shortcuts.match(x, codebook, *how))
 
-    def _set_sensitivity(self, errors: quality.Errors) -> None:
+    def _sensitivity(self) -> float:
+        """−1 over the mean squared distance from a row to its BMU."""
+        squared = self._errors(self._sample(SENSITIVITY_ROWS)).squared
         # Rows that lie on their units give no scale, and the data's own spread stands in.
-        squared = errors.squared if errors.squared > 1e-14 * self.variance else self.variance
-        chosen = -1 / squared if squared > 1e-300 else -1.0
-        self.som.sensitivity.value.assign(self.options.output_sensitivity or chosen)
+        squared = squared if squared > 1e-14 * self.variance else self.variance
+        return -1 / squared if squared > 1e-300 else -1.0
