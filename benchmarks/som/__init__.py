@@ -120,10 +120,8 @@ def shortcuts(bench: Bench) -> None:
 
 def variants(bench: Bench) -> None:
     """Other grids and metrics beside the plain fit. QE is on every 25th row."""
-    table, job = (
-        Table("Variant", "Warm s", "Of the plain fit", "Peak MB", "QE"),
-        {"data": bench.data("patches"), "side": 30},
-    )
+    table = Table("Variant", "Warm s", "Of the plain fit", "Peak MB", "QE")
+    job = {"data": bench.data("patches"), "side": 30}
     round_hexagons = {"topology": "hexagonal", "boundary": "toroid"}
     cases: dict[str, dict[str, Any]] = {
         "plain": {},

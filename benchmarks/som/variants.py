@@ -15,10 +15,8 @@ def fit(data: str, side: int, gaps: float = 0, weighted: bool = False, **options
     x, rng = np.load(data)["x"], np.random.default_rng(0)
     for column in x.T if gaps else []:
         column[rng.random(len(x)) < gaps] = np.nan
-    weight, som = (
-        rng.random(len(x)) if weighted else None,
-        tfsom.SelfOrganizingMap(side, side, seed=0, **options),
-    )
+    weight = rng.random(len(x)) if weighted else None
+    som = tfsom.SelfOrganizingMap(side, side, seed=0, **options)
     _, timing = timed(lambda: som.fit(x, sample_weight=weight, verbose=0), budget=8)
     return timing | {"qe": som.quantization_error(x[::25])}
 

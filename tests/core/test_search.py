@@ -68,13 +68,13 @@ def test_pruned_and_narrow_searches_equal_brute_force(rng, kind, dtype):
 @pytest.mark.parametrize("features", [1, narrow.MOST_FEATURES])
 @pytest.mark.parametrize("units", [1, 17, narrow.MOST_UNITS])
 def test_narrow_search_at_its_limits(rng, units, features):
-    x = rng.normal(size=(narrow.BLOCK_ROWS + 1, features))
+    x = rng.normal(size=(narrow.LEAST_ROWS + 1, features))
     prototypes = rng.normal(size=(units, features))
     expected = cdist(x, prototypes).argmin(axis=1)
     assert_array_equal(search.nearest(x, prototypes)[:, 0], expected)
 
 
-@pytest.mark.parametrize("rows", [2000, 5000])
+@pytest.mark.parametrize("rows", [2000, 9000])
 @pytest.mark.parametrize("kind", HARD)
 def test_quickest_search_is_as_near_as_matters(rng, kind, rows):
     x, prototypes = (

@@ -54,6 +54,9 @@ def graphs_for_a_gpu(monkeypatch):
         def __init__(self, *arguments, **options):
             self.traced = function(*arguments, **options)
 
+        def __call__(self, *arguments):
+            return self.traced(*arguments)
+
         def get_concrete_function(self, *specs):
             found.append(self.traced.get_concrete_function(*specs))
             return found[-1]

@@ -6,7 +6,7 @@ import tensorflow as tf
 from sklearn.datasets import make_swiss_roll
 
 from tests.helpers import fitted
-from tfsom.core import inputs, sampling
+from tfsom.core import inputs, sampling, search
 from tfsom.som import shortcuts, subspace
 from tfsom.som.grid import Grid
 
@@ -70,8 +70,8 @@ def test_wide_data_is_searched_in_a_subspace(rng, monkeypatch):
 
 
 def test_the_pruned_search_serves_large_maps(rng, monkeypatch):
-    monkeypatch.setattr(shortcuts, "PRUNED_UNITS", 100)
-    monkeypatch.setattr(shortcuts, "PRUNED_ROWS", 100)
+    monkeypatch.setattr(search, "PRUNED_UNITS", 100)
+    monkeypatch.setattr(search, "PRUNED_ROWS", 100)
     x = clusters(rng, 10_000) @ rng.normal(size=(8, 100))
     assert_as_good(x, x, 12, 12)
 

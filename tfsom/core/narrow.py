@@ -14,12 +14,14 @@ MOST_FEATURES, MOST_UNITS = 8, 2**11
 # XLA compiles for each shape, so rows are padded to such blocks, and prototypes to the most.
 BLOCK_ROWS = 4096
 UNITS_A_STEP = 16
+# Fewer rows would not win back the compilation.
+LEAST_ROWS = 8192
 
 
 def suits(rows: int, units: int, features: int) -> bool:
     """Whether this search is the fastest."""
     fits = features <= MOST_FEATURES and units <= MOST_UNITS
-    return fits and rows >= BLOCK_ROWS and not graphs.has_gpu()
+    return fits and rows >= LEAST_ROWS and not graphs.has_gpu()
 
 
 def winners(x: tf.Tensor, prototypes: tf.Tensor, leeway: tf.Tensor, features: int) -> tf.Tensor:

@@ -27,7 +27,10 @@ class Estimator(BaseEstimator):
         seed = state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
         # With Keras' numbered names, TensorFlow would cache new kernels for each model's variables.
         model: Any = self.model_type(**options, seed=seed, name="model")
-        model.fit(X, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
+        # The names reach options such as `feature_weights`, and plots of `model_`.
+        columns = dict(zip(getattr(self, "feature_names_in_", ()), X.T, strict=False))
+        rows = columns if len(columns) == X.shape[1] else X
+        model.fit(rows, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
         self.model_ = model
         return self
 

@@ -1,15 +1,16 @@
 """One fit of a GLVQ model: the rows, their split, the start and the solver."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, labels, replicas, sampling, scaling, training
+from tfsom.core import checks, graphs, labels, replicas, sampling, scaling, training
 from tfsom.core.calibration import CALIBRATION_ROWS
 from tfsom.core.checks import DataError
 from tfsom.core.rows import ArrayRows, Batch, Rows
-from tfsom.glvq import solvers, starts
+from tfsom.glvq import lbfgs, metrics, solvers, starts
 
 if TYPE_CHECKING:
     from tfsom.glvq.model import GLVQ
@@ -33,11 +34,12 @@ class GLVQTrainer(training.Trainer):
         self.scaling = model.scaling.read() if request.resumes else self._scaling(self.held)
         self.rows, self.validation = self._split(self._prepared(self.held))
         self.prototype_classes = model._prototype_classes(self.classes)
-        self.prototypes, self.placed = self._first_prototypes()
-        self.recent = model._with_recent(self._calibration_rows(), request.resumes)
         small = self.holds_all and self.rows.data.x.size <= FULL_BATCH_VALUES
         wanted = self.options.solver == "lbfgs" or (self.options.solver == "auto" and small)
         self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
+        self._check_room()
+        self.prototypes, self.placed = self._first_prototypes()
+        self.recent = model._with_recent(self._calibration_rows(), request.resumes)
         if not (small or self.uses_lbfgs or request.epochs_given):
             self.epochs = LARGE_DATA_EPOCHS
         if not request.partial:
@@ -81,6 +83,14 @@ class GLVQTrainer(training.Trainer):
 
     def calibrate(self) -> None:
         self.model._fit_sharpness(self.recent)
+
+    def _check_room(self) -> None:
+        shape = len(self.prototype_classes), self.held.features.width
+        omega = metrics.omega_shape(self.options.relevance, self.options.rank, *shape)
+        values = math.prod(shape) + math.prod(omega or [0])
+        copies = 2 * lbfgs.MEMORY if self.uses_lbfgs else 4
+        remedy = "Use fewer prototypes, or a lower `rank`."
+        checks.room_for(f"Training {values:,} weights", 8.0 * copies * values, remedy)
 
     def _calibration_rows(self) -> Batch:
         """A sample of rows that the prototypes will not see, if there are any."""

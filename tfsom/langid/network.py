@@ -12,6 +12,7 @@ from tfsom.core.descent import Descent
 from tfsom.core.rows import Batch
 
 ACTIVATIONS = {"relu": tf.nn.relu, "sigmoid": tf.sigmoid, "tanh": tf.tanh}
+MOST_UNITS = 2**16
 
 
 @dataclasses.dataclass(eq=False)
@@ -24,6 +25,10 @@ class NetworkOptions:
 
     def __post_init__(self) -> None:
         self.hidden_units = checks.integer("hidden_units", self.hidden_units)
+        if self.hidden_units > MOST_UNITS:
+            raise ValueError(
+                f"`hidden_units` may be at most {MOST_UNITS:,}. Received: {self.hidden_units:,}"
+            )
         checks.choice("activation", self.activation, ACTIVATIONS)
         self.learning_rate = checks.number("learning_rate", self.learning_rate, "(0, inf)")
 

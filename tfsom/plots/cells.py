@@ -9,6 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from tfsom.som.grid import Grid
 
+HEXAGON = np.array([(0, -2), (1, -1), (1, 1), (0, 2), (-1, 1), (-1, -1)]) / [2, 3]
+
 
 def centres(grid: Grid) -> np.ndarray:
     """(units, 2) as (x, y). y counts rows, and the aspect of the Axes makes up for their height."""
@@ -18,17 +20,9 @@ def centres(grid: Grid) -> np.ndarray:
 def fill(ax: Axes, grid: Grid, values: np.ndarray, **style: Any) -> Any:
     """Color each cell by its value, and return the artist. NaN is left blank."""
     if grid.hexagonal:
-        corners = [
-            (0, -2 / 3),
-            (0.5, -1 / 3),
-            (0.5, 1 / 3),
-            (0, 2 / 3),
-            (-0.5, 1 / 3),
-            (-0.5, -1 / 3),
-        ]
         limits = style.pop("vmin", None), style.pop("vmax", None)
         artist: Any = PolyCollection(
-            centres(grid)[:, None] + corners,
+            centres(grid)[:, None] + HEXAGON,
             array=np.ravel(values),
             edgecolors="face",
             linewidths=0.3,
@@ -46,13 +40,11 @@ def frame(ax: Axes, grid: Grid) -> None:
     """Fit the Axes to the grid, with ticks at whole rows and columns."""
     tip, right = (2 / 3, grid.n - 0.5 * (grid.m == 1)) if grid.hexagonal else (0.5, grid.n - 0.5)
     ax.set(xlim=(-0.5, right), ylim=(grid.m - 1 + tip, -tip))
-    ax.set_aspect(
-        max(grid.row_height, grid.n / grid.m / 12) if grid.m < 12 * grid.n else grid.n / grid.m * 12
-    )
+    # Cells are stretched where the picture would be over twelve times as long as it is wide.
+    ax.set_aspect(np.clip(grid.row_height, grid.n / grid.m / 12, grid.n / grid.m * 12))
+    locator = MaxNLocator(5, steps=[1, 2, 5], integer=True, min_n_ticks=1)
     for axis, side in ((ax.xaxis, grid.n), (ax.yaxis, grid.m)):
-        ticks = MaxNLocator(5, steps=[1, 2, 5], integer=True, min_n_ticks=1).tick_values(
-            0, side - 0.9
-        )
+        ticks = locator.tick_values(0, side - 0.9)
         axis.set_ticks([int(tick) for tick in ticks if 0 <= tick < side])
     ax.spines[:].set_visible(not grid.hexagonal)
 

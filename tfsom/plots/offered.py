@@ -36,11 +36,10 @@ def _som_pictures(model: SelfOrganizingMap, sample: ArrayRows) -> Pictures:
 
 @pictures.register
 def _glvq_pictures(model: GLVQ, sample: ArrayRows) -> Pictures:
+    curves = "accuracy", "loss"
     offered: Pictures = {
         "decision_regions": lambda ax: plots.decision_regions(model, sample, ax=ax),
-        "learning_curves": lambda ax: plots.learning_curves(
-            model.history, "accuracy", "loss", ax=ax
-        ),
+        "learning_curves": lambda ax: plots.learning_curves(model.history, *curves, ax=ax),
     }
     if model.options.relevance:
         offered["relevances"] = lambda ax: plots.relevances(model, ax=ax)
@@ -53,9 +52,8 @@ def _elm_pictures(model: ELMClassifier | ELMRegressor, sample: ArrayRows) -> Pic
     if isinstance(model, ELMClassifier):
         offered["confusion_matrix"] = lambda ax: plots.confusion_matrix(model, sample, ax=ax)
     else:
-        offered["predicted_against_actual"] = lambda ax: plots.predicted_against_actual(
-            model, sample, ax=ax
-        )
+        scatter = plots.predicted_against_actual
+        offered["predicted_against_actual"] = lambda ax: scatter(model, sample, ax=ax)
     if model.memory.curve is not None:
         offered["c_curve"] = lambda ax: plots.c_curve(model, ax=ax)
     return offered

@@ -104,21 +104,16 @@ def cluster_map(som: SelfOrganizingMap, *, ax: Axes | None = None) -> Axes:
 def codebook_tiles(som: SelfOrganizingMap, shape: Sequence[int], *, ax: Axes | None = None) -> Axes:
     """Each unit's weights as an image of `shape`: (height, width), or (height, width, 3 or 4)."""
     weights, grid = som.output_weights, som.grid
-    if (
-        math.prod(shape) != weights.shape[1]
-        or len(shape) < 2
-        or tuple(shape[2:]) not in [(), (1,), (3,), (4,)]
-    ):
+    is_image = len(shape) >= 2 and tuple(shape[2:]) in [(), (1,), (3,), (4,)]
+    if not is_image or math.prod(shape) != weights.shape[1]:
         raise ValueError(f"{weights.shape[1]} features make no image of shape {tuple(shape)}.")
-    tiles = ((weights - weights.min()) / (np.ptp(weights) or 1)).reshape(
-        grid.m, grid.n, *shape[:2], -1
-    )
+    shades = (weights - weights.min()) / (np.ptp(weights) or 1)
+    tiles = shades.reshape(grid.m, grid.n, *shape[:2], -1)
     # Tiles of one pixel need no gap; doubling the width lets odd rows shift by half a tile.
     gap = int(min(shape[:2]) > 1)
     blank = 0.25 if tiles.shape[-1] == 1 else 1.0
-    tiles = np.pad(
-        tiles, [(0, 0), (0, 0), (0, gap), (0, gap), (0, 0)], constant_values=blank
-    ).repeat(2, axis=3)
+    padding = [(0, 0), (0, 0), (0, gap), (0, gap), (0, 0)]
+    tiles = np.pad(tiles, padding, constant_values=blank).repeat(2, axis=3)
     height, width = tiles.shape[2:4]
     picture = np.full(
         (grid.m, height, grid.n * width + grid.hexagonal * width // 2, tiles.shape[-1]), blank
@@ -175,9 +170,10 @@ def overview(som: SelfOrganizingMap, x: Any) -> Figure:
         lambda som, ax: hits(som, x, ax=ax),
         lambda som, ax: mesh(som, x, ax=ax),
     ]
-    drawings += [label_map] * (som.unit_labels is not None) + [cluster_map] * (
-        som.unit_clusters is not None
-    )
+    if som.unit_labels is not None:
+        drawings.append(label_map)
+    if som.unit_clusters is not None:
+        drawings.append(cluster_map)
     if som.history and som.history.history:
         errors = "quantization_error", "topographic_error"
         drawings.append(lambda som, ax: training.learning_curves(som.history, *errors, ax=ax))
