@@ -190,6 +190,10 @@ def test_what_cannot_fit_in_memory_is_refused(models, monkeypatch):
     for model in (tfsom.SelfOrganizingMap(20, 20), tfsom.ELMRegressor(100)):
         with pytest.raises(MemoryError, match="units"):
             model.fit(ROWS, ROWS[:, 0])
+    with pytest.raises(MemoryError, match="lower `rank`"):
+        tfsom.GLVQ(5, relevance="local").fit(*CASES["glvq"][1])
+    with pytest.raises(ValueError, match="at most 65,536"):
+        tfsom.NetworkClassifier(10**9)
 
 
 def test_importing_changes_no_global_setting():

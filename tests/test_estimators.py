@@ -53,6 +53,12 @@ def test_a_pipeline_with_named_columns(wine):
     assert som.score(wine[0]) == pytest.approx(-distances.min(axis=1).mean())
 
 
+def test_column_names_reach_the_model(wine):
+    weights = dict.fromkeys(wine[0].columns, 0) | {"hue": 1}
+    som = SOM(1, 4, feature_weights=weights).fit(wine[0])
+    assert_array_equal(som.predict(wine[0].assign(proline=0.0)), som.predict(wine[0]))
+
+
 def test_an_estimator_equals_its_model(wine):
     model = tfsom.ELMClassifier(30, seed=3)
     model.fit(*wine, verbose=0)

@@ -83,7 +83,15 @@ def test_unequal_languages_are_read_in_turn_and_drawn_alike(tmp_path, rng):
     batches = list(folders.in_turn(folders.find(tmp_path)))
     assert [batch.y[0] for batch in batches] == ["en", "it", "nl", "en"]
     lottery = vocabulary.Lottery(vocabulary.gather(batches, True, False).values(), np.ones(3))
-    assert_allclose(np.bincount(lottery.labels[lottery.draw(3000, rng)]), 1000, atol=1)
+    assert_allclose(lottery.targets(lottery.draw(3000, rng)).sum(axis=0), 1000, atol=3)
+
+
+def test_a_shared_word_comes_with_each_languages_chance():
+    first, second = vocabulary.Language(), vocabulary.Language()
+    first.counts, second.counts = {b"de": 7, b"het": 7, b"een": 7}, {b"de": 2}
+    lottery = vocabulary.Lottery([first, second], np.ones(2))
+    assert lottery.pieces.numpy().tolist() == [b"de", b"het", b"een"]
+    assert_allclose(lottery.targets(np.array([0, 2, 0])), [[0.25, 0.75], [1, 0], [0.25, 0.75]])
 
 
 @pytest.mark.parametrize(

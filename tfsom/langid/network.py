@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs, replicas
+from tfsom.core import checks, distances, graphs, replicas
 from tfsom.core.descent import Descent
 from tfsom.core.rows import Batch
 
@@ -62,27 +62,26 @@ def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
     return tf.nn.bias_add(hidden @ weights[2], weights[3])
 
 
-def losses(scores: Any, y: Any) -> tf.Tensor:
-    """Each row's cross-entropy, for logits (rows, classes) and class positions (rows,)."""
-    return tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores)
-
-
 def sums(descent: Descent, batch: Batch, activation: str) -> list[tf.Tensor]:
-    """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight."""
+    """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight.
+
+    `batch.y`, (rows, classes), is each row's weight as each class.
+    """
     # The towers share out row numbers, so that their gradients for x add up too.
-    numbered = batch._replace(x=tf.range(tf.size(batch.y)))
+    numbered = batch._replace(x=tf.range(tf.shape(batch.y)[0]))
     towers = replicas.Towers(descent.strategy)
     return replicas.sum_over(towers, _sums, [numbered], activation, batch.x, *descent.weights())
 
 
 @graphs.traced
 def _sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> list[Any]:
-    share = tf.cast(batch.weight, tf.float32)
+    share = tf.reduce_sum(batch.y, axis=1)
+    targets = batch.y * tf.math.reciprocal_no_nan(share)[:, None]
     with tf.GradientTape() as tape:
         tape.watch([x, *weights])
         scores = logits(tf.gather(x, batch.x), activation, *weights)
-        loss = tf.reduce_sum(share * losses(scores, batch.y))
-    correct = tf.where(tf.argmax(scores, axis=1, output_type=batch.y.dtype) == batch.y, share, 0)
+        loss = tf.reduce_sum(share * tf.nn.softmax_cross_entropy_with_logits(targets, scores))
+    correct = distances.in_each_row(batch.y, tf.argmax(scores, axis=1, output_type=tf.int32))
     totals = tf.stack([loss, tf.reduce_sum(correct), tf.reduce_sum(share)])
     return [totals, *map(tf.convert_to_tensor, tape.gradient(loss, [x, *weights]))]
 

@@ -44,7 +44,7 @@ class TextTrainer(training.Trainer):
         self.layout = {"classes": self.classes}
         self.shares = self._shares()
         self.lottery = vocabulary.Lottery(self.languages.values(), self.shares)
-        draws = len(self.lottery.labels)
+        draws = self.lottery.entries
         self.size = request.batch_size or int(np.clip(draws // 100, 64, 4096))
         self.steps = max(draws // self.size, LEAST_STEPS)
         most = PREVIEW_TEXTS // len(self.classes) + 1
@@ -92,8 +92,7 @@ class TextTrainer(training.Trainer):
             # Setting the rate is slow beside a small step.
             if pace < 1 and step % 10 == 0:
                 self.descent.optimizer.learning_rate = model.options.learning_rate * pace
-            y = lottery.labels[chosen]
-            batch = Batch(chosen, y, weights[y])
+            batch = Batch(chosen, lottery.targets(chosen) * weights)
             totals = self.step(totals, lottery.pieces, batch, pace, rng.integers(2**31, size=2))
         if self.table is not None:
             model.layer.table.assign(self.table.read_value())
@@ -134,7 +133,7 @@ class TextTrainer(training.Trainer):
     def _step(
         self, earlier: tf.Tensor, pieces: tf.Tensor, batch: Batch, pace: tf.Tensor, seed: tf.Tensor
     ) -> tf.Tensor:
-        rows = tf.size(batch.y)
+        rows = tf.size(batch.x)
         found, owners = words.split(tf.gather(pieces, batch.x))
         columns = self.settings.tests(found)
         if self.table is not None:

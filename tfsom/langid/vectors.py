@@ -66,7 +66,11 @@ class NetworkClassifier(Classifier):
         return _scores(x, self.scaling.read(), self.options.activation, *weights)
 
     def _measure(self, rows: Rows) -> training.Logs:
-        return self._measure_by(network.losses, rows)
+        return self._measure_by(_cross_entropies, rows)
+
+
+def _cross_entropies(scores: np.ndarray, y: np.ndarray) -> tf.Tensor:
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores)
 
 
 @graphs.traced
@@ -129,7 +133,11 @@ class _Trainer(training.Trainer):
 
     def _step(self, earlier: tf.Tensor, every: Batch, chosen: tf.Tensor) -> tf.Tensor:
         batch = Batch(*(tf.gather(part, chosen) for part in every))
-        batch = batch._replace(x=self.scaling(batch.x, tf.float32))
+        y = (
+            tf.one_hot(batch.y, len(self.model._classes))
+            * tf.cast(batch.weight, tf.float32)[:, None]
+        )
+        batch = Batch(self.scaling(batch.x, tf.float32), y)
         totals, _, *gradients = network.sums(self.descent, batch, self.model.options.activation)
         self.descent.step(tf.cast(tf.size(chosen), tf.float32), *gradients)
         return earlier + tf.cast(totals, tf.float64)

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from tfsom.core import graphs, labels
@@ -101,18 +102,30 @@ def sample(batches: Iterable[Batch]) -> Batch:
 
 
 class Lottery:
-    """Draws pieces at random: a language by its share, and then one of its pieces by count."""
+    """Draws pieces at random: a language by its share, and then one of its pieces by count.
+
+    A piece comes with the chance of each language that has it. One label, drawn by those chances,
+    would teach the same on average, but its noise would drown the gaps between close languages.
+    """
 
     def __init__(self, languages: Iterable[Language], shares: np.ndarray) -> None:
         counts = [language.counts for language in languages]
-        self.pieces = tf.constant(list(itertools.chain(*counts)))
-        self.labels = np.repeat(np.arange(len(counts), dtype=np.int32), list(map(len, counts)))
-        chances = (np.fromiter(own.values(), float) ** FLATTENING for own in counts)
-        scaled = [share * own / own.sum() for share, own in zip(shares, chances, strict=True)]
-        self._edges = np.cumsum(np.concatenate(scaled))
+        pieces, rows = tf.unique(tf.constant(list(itertools.chain(*counts))))
+        columns = np.repeat(np.arange(len(counts)), list(map(len, counts)))
+        flattened = (np.fromiter(own.values(), float) ** FLATTENING for own in counts)
+        chances = [share * own / own.sum() for share, own in zip(shares, flattened, strict=True)]
+        self.pieces, self.entries = pieces, len(columns)
+        self._chances = scipy.sparse.csr_array((np.concatenate(chances), (rows.numpy(), columns)))
+        self._edges = np.cumsum(self._chances.sum(axis=1))
+
+    def targets(self, chosen: np.ndarray) -> np.ndarray:
+        """Each language's share of each chosen piece, (pieces, languages) float32."""
+        own = self._chances[chosen]
+        own.data /= np.repeat(own.sum(axis=1), np.diff(own.indptr))
+        return own.astype(np.float32).toarray()
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Indices into `pieces` and `labels`. Evenly spread marks waste no draw on chance."""
+        """Indices into `pieces`. Evenly spread marks waste no draw on chance."""
         marks = (np.arange(count) + rng.random(count)) * (self._edges[-1] / count)
         return rng.permutation(np.searchsorted(self._edges[:-1], marks))
 
