@@ -128,6 +128,13 @@ def test_callbacks_and_summaries_without_a_warning(name, tmp_path, caplog):
     assert {"histograms", "images"} < {plugin for plugin, _ in events}
 
 
+@pytest.mark.parametrize("name", ["som", "glvq"])
+def test_a_checkpoint_after_a_step_is_calibrated(name, tmp_path):
+    checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "last.keras", save_freq=1)
+    model = fitted(name, callbacks=[checkpoint])
+    assert_allclose(flat_weights(tfsom.load(tmp_path / "last.keras")), flat_weights(model))
+
+
 @every_model
 def test_bad_input_is_named_and_changes_nothing(models, name):
     (x, *y), model = CASES[name][1], models[name]
@@ -192,6 +199,10 @@ def test_what_cannot_fit_in_memory_is_refused(models, monkeypatch):
             model.fit(ROWS, ROWS[:, 0])
     with pytest.raises(MemoryError, match="lower `rank`"):
         tfsom.GLVQ(5, relevance="local").fit(*CASES["glvq"][1])
+    with pytest.raises(MemoryError, match="fewer units"):
+        tfsom.NetworkClassifier(1000).fit(*CASES["glvq"][1])
+    with pytest.raises(ValueError, match="16,777,216 prototypes"):
+        tfsom.GLVQ(10**12).fit(*CASES["glvq"][1])
     with pytest.raises(ValueError, match="at most 65,536"):
         tfsom.NetworkClassifier(10**9)
 

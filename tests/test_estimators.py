@@ -59,11 +59,19 @@ def test_column_names_reach_the_model(wine):
     assert_array_equal(som.predict(wine[0].assign(proline=0.0)), som.predict(wine[0]))
 
 
+def test_a_failed_fit_keeps_the_model_with_its_columns(wine):
+    som = SOM(2, 2).fit(wine[0])
+    before = som.predict(wine[0])
+    with pytest.raises(ValueError, match="`m`"):
+        som.set_params(m=-1).fit(wine[0].add_prefix("other "))
+    assert_array_equal(som.predict(wine[0]), before)
+
+
 def test_an_estimator_equals_its_model(wine):
     model = tfsom.ELMClassifier(30, seed=3)
     model.fit(*wine, verbose=0)
     assert_allclose(
-        ELMClassifier(30, random_state=3).fit(*wine).predict_proba(wine[0]),
+        ELMClassifier(30, random_state=np.int64(3)).fit(*wine).predict_proba(wine[0]),
         model.predict_proba(wine[0]),
     )
 

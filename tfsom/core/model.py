@@ -114,7 +114,7 @@ class Model(keras.Model):
         return self._fit(x, y, arguments, self._trainer)
 
     def _partial_fit(self, x: Any, y: Any, classes: Any, keywords: dict[str, Any]) -> Any:
-        arguments = training.FitArguments(**{"epochs": 1, "verbose": 0, **keywords})
+        arguments = training.FitArguments.of(keywords, epochs=1, verbose=0)
         return self._fit(x, y, arguments, self._trainer, partial=True, classes=classes)
 
     def _fit(

@@ -13,6 +13,8 @@ from tfsom.core.rows import ArrayRows, Batch, Rows, concatenate, mapped_file
 HELD_VALUES = 2**26
 HELD_ROWS = 2**21
 DEVICE_VALUES = 2**27
+# Up to here, a stream gives the same fixed sample as an array of its rows.
+FIXED_SAMPLE_VALUES = 2**22
 
 
 def hold(
@@ -55,7 +57,7 @@ def hold(
 def fixed_sample(rows: Rows, count: int) -> ArrayRows:
     """Up to `count` random rows, the same ones at each call, to calibrate on or to draw."""
     rng = np.random.default_rng(0)
-    return Deck(hold(rows, 1, rng)[0], rng).deal(count)
+    return Deck(hold(rows, count, rng.spawn(1)[0], FIXED_SAMPLE_VALUES)[0], rng).deal(count)
 
 
 def in_memory(rows: Rows) -> bool:

@@ -34,6 +34,15 @@ class FitArguments:
     def __post_init__(self) -> None:
         checks.choice("verbose", self.verbose, ("auto", 0, 1, 2))
 
+    @classmethod
+    def of(cls, keywords: dict[str, Any], **defaults: Any) -> "FitArguments":
+        """For a method that takes the keywords of `fit`, with other defaults."""
+        for name in keywords:
+            if name not in cls.__dataclass_fields__:
+                valid = ", ".join(cls.__dataclass_fields__)
+                raise TypeError(f"There is no argument {name!r}. Those of `fit` are: {valid}.")
+        return cls(**defaults | keywords)
+
 
 @dataclasses.dataclass(frozen=True)
 class Request:
@@ -53,6 +62,10 @@ class Request:
     def rng(self) -> np.random.Generator:
         """For all that comes before the first epoch."""
         return np.random.default_rng(self.seed)
+
+    def step_rows(self, rows: int, least: int = 32) -> int:
+        """The size of a mini-batch: as given, or for about 100 steps an epoch."""
+        return self.batch_size or min(max(rows // 100, least), 4096)
 
     def rng_of(self, epoch: int) -> np.random.Generator:
         """An epoch's own random numbers, so that the seed is all that a backup needs of them."""
@@ -196,6 +209,9 @@ class Loop:
                     raise DataError(
                         f"Training diverged in epoch {epoch + 1}. Lower the learning rate."
                     )
+                # A user's callback may save or use the model.
+                if arguments.callbacks:
+                    trainer.calibrate()
                 listeners.on_train_batch_end(0, logs)
                 if validate:
                     logs |= as_validation(validate())
@@ -212,10 +228,7 @@ class Loop:
 
     def _listeners(self, callbacks: Any, epochs: int, verbose: int) -> keras.callbacks.CallbackList:
         trainer, users = self.trainer, keras.tree.flatten(callbacks or [])
-        calibration = keras.callbacks.LambdaCallback(
-            on_epoch_end=(lambda *_: trainer.calibrate()) if users else None,
-            on_train_end=lambda _: trainer.calibrate(),
-        )
+        calibration = keras.callbacks.LambdaCallback(on_train_end=lambda _: trainer.calibrate())
         if not workers.is_chief(self.model.distribute_strategy):
             writers = (
                 keras.callbacks.CSVLogger

@@ -1,5 +1,8 @@
 """scikit-learn's conventions around a tfsom model."""
 
+import contextlib
+import numbers
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,7 +27,8 @@ class Estimator(BaseEstimator):
     def _fit(self, X: np.ndarray, y: np.ndarray | None, sample_weight: Any) -> Self:
         options = self.get_params(deep=False)
         state, epochs = options.pop("random_state"), options.pop("epochs", None)
-        seed = state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
+        is_seed = isinstance(state, numbers.Integral)
+        seed = state if is_seed else check_random_state(state).randint(2**31)
         # With Keras' numbered names, TensorFlow would cache new kernels for each model's variables.
         model: Any = self.model_type(**options, seed=seed, name="model")
         # The names reach options such as `feature_weights`, and plots of `model_`.
@@ -33,6 +37,16 @@ class Estimator(BaseEstimator):
         model.fit(rows, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
         self.model_ = model
         return self
+
+    @contextlib.contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """If the fit fails, the old model keeps its feature names, which validation replaces."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _checked(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
@@ -44,9 +58,10 @@ class Estimator(BaseEstimator):
 class Classifier(ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train afresh."""
-        X, y = validate_data(self, X, y)
-        check_classification_targets(y)
-        self._fit(X, y, sample_weight)
+        with self._fitting():
+            X, y = validate_data(self, X, y)
+            check_classification_targets(y)
+            self._fit(X, y, sample_weight)
         self.classes_ = self.model_.classes.astype(y.dtype)
         return self
 

@@ -62,5 +62,6 @@ class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve afresh, for one target or many."""
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
-        return self._fit(X, y, sample_weight)
+        with self._fitting():
+            X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
+            return self._fit(X, y, sample_weight)

@@ -60,7 +60,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train afresh. `y` is ignored."""
-        self._fit(self._checked(X, reset=True), None, sample_weight)
+        with self._fitting():
+            self._fit(self._checked(X, reset=True), None, sample_weight)
         self.cluster_centers_ = self.model_.output_weights
         # The attribute that the mixin documents for its subclasses.
         self._n_features_out = len(self.cluster_centers_)

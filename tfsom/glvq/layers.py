@@ -10,6 +10,8 @@ import tensorflow as tf
 from tfsom.core import checks, saving
 from tfsom.glvq import cost, metrics
 
+MOST_PROTOTYPES = 2**24
+
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
 class Prototypes(keras.layers.Layer):
@@ -112,6 +114,9 @@ def prototype_classes(per_class: Any, classes: int) -> np.ndarray:
     counts = [checks.integer("prototypes_per_class", count) for count in np.ravel(per_class)]
     if np.ndim(per_class) and len(counts) != classes:
         raise ValueError(f"`prototypes_per_class` has {len(counts)} counts for {classes} classes.")
+    total = sum(counts) * (1 if np.ndim(per_class) else classes)
+    if total > MOST_PROTOTYPES:
+        raise ValueError(f"A model may have {MOST_PROTOTYPES:,} prototypes. Received: {total:,}")
     return np.repeat(np.arange(classes), counts)
 
 

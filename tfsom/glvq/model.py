@@ -110,7 +110,11 @@ class GLVQ(Classifier):
         (prototypes, features, features) for "local".
         """
         omega = self._omega()
-        return omega**2 if omega.ndim == 1 else omega.swapaxes(-1, -2) @ omega
+        if omega.ndim == 1:
+            return omega**2
+        size = 8.0 * omega.size / omega.shape[-2] * omega.shape[-1]
+        checks.room_for(f"Relevances of {omega.shape[-1]:,} features", size, "Use `project`.")
+        return omega.swapaxes(-1, -2) @ omega
 
     def project(self, x: Any, dimensions: int = 2) -> np.ndarray:
         """Rows along the metric's leading eigenvectors, (rows, dimensions).

@@ -94,10 +94,10 @@ class GLVQTrainer(training.Trainer):
 
     def _calibration_rows(self) -> Batch:
         """A sample of rows that the prototypes will not see, if there are any."""
-        rows, rng = self.validation or self.rows, np.random.default_rng(0)
-        if self.request.validation:
-            rows = self._prepared(sampling.hold(self.request.validation, 1, rng)[0])
-        sample = sampling.Deck(rows, rng).deal(CALIBRATION_ROWS).data
+        rows = self.validation or self.rows
+        if given := self.request.validation:
+            rows = self._prepared(sampling.hold(given, 1, np.random.default_rng(0))[0])
+        sample = sampling.fixed_sample(rows, CALIBRATION_ROWS).data
         mean, scale = map(np.asarray, self.scaling)
         return sample._replace(x=sample.x * scale + mean)
 
@@ -115,7 +115,7 @@ class GLVQTrainer(training.Trainer):
             self.rows = self._prepared(sampling.hold(request.rows, 1, rng.spawn(1)[0])[0])
             self.resident = None
         self.resident = self.resident or Batch(*map(graphs.as_tensor, self.rows.data))
-        size = request.batch_size or int(np.clip(len(self.rows) // 100, 32, 4096))
+        size = request.step_rows(len(self.rows))
         return solver.run_epoch(self.resident, self.contest, size, rng)
 
     def _scaling(self, rows: Rows) -> scaling.Scaling:

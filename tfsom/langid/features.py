@@ -95,7 +95,10 @@ class LanguageFeatures(keras.layers.Layer):
         if not self.settings.width:
             raise ValueError("With `ngrams=0`, the layer needs `callbacks`.")
         if buckets * dimensions > MOST_TABLE_VALUES:
-            raise ValueError(f"`buckets` × `dimensions` may be at most {MOST_TABLE_VALUES:,}.")
+            raise ValueError(
+                f"`buckets` × `dimensions` may be at most {MOST_TABLE_VALUES:,}. "
+                f"Received: {buckets:,} × {dimensions:,}"
+            )
 
     def build(self, input_shape: Any) -> None:
         self.table: Any = None

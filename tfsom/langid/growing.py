@@ -34,7 +34,7 @@ def grown(
     changes = {"features": features, "hidden_units": options.hidden_units + MORE_UNITS}
     with old.distribute_strategy.scope():
         new = type(old)(**vars(options) | changes | {"languages": None}, seed=old.seed)
-    arguments = training.FitArguments(**{"epochs": EPOCHS, **keywords})
+    arguments = training.FitArguments.of(keywords, epochs=EPOCHS)
     new._fit(x, y, arguments, lambda request: _GrowingTrainer(old, new, request))
     if options.languages:
         added = np.setdiff1d(new._classes, old._classes).tolist()

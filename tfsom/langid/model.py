@@ -273,7 +273,7 @@ def _choose(known: tf.Tensor) -> tf.Tensor:
     return tf.argmax(tf.concat([known, rest], axis=-1), axis=-1)
 
 
-@graphs.lean
+@graphs.traced
 def _answers(x: tf.Tensor, *inputs: Any) -> tf.Tensor:
     return _choose(_probabilities(x, *inputs))
 

@@ -33,6 +33,12 @@ class NetworkOptions:
         self.learning_rate = checks.number("learning_rate", self.learning_rate, "(0, inf)")
 
 
+def check_room(features: int, options: NetworkOptions) -> None:
+    """Refuse a network whose W₁, its gradient and Adam's two moments would not fit."""
+    what = f"Training {features:,} features × {options.hidden_units:,} units"
+    checks.room_for(what, 16.0 * features * options.hidden_units, "Use fewer units.")
+
+
 class Network(keras.layers.Layer):
     """Holds W₁, b₁, W₂ and b₂."""
 

@@ -28,6 +28,7 @@ class TextTrainer(training.Trainer):
 
     def __init__(self, model: "LanguageIdentifier", request: training.Request) -> None:
         self.model, self.request, self.settings = model, request, model.options.features
+        network.check_room(self.settings.width, model.options)
         self.keep_best, self.rows = training.KeepBest(None, 0), request.rows
         if self.rows.shared_by:
             self.rows = TextRows.of(sampling.hold(self.rows, 1, request.rng.spawn(1)[0])[0].data)
@@ -45,7 +46,7 @@ class TextTrainer(training.Trainer):
         self.shares = self._shares()
         self.lottery = vocabulary.Lottery(self.languages.values(), self.shares)
         draws = self.lottery.entries
-        self.size = request.batch_size or int(np.clip(draws // 100, 64, 4096))
+        self.size = request.step_rows(draws, least=64)
         self.steps = max(draws // self.size, LEAST_STEPS)
         most = PREVIEW_TEXTS // len(self.classes) + 1
         self.trained_on = vocabulary.kept_texts(self.languages, False, most)
@@ -113,9 +114,7 @@ class TextTrainer(training.Trainer):
 
     def _set_first_weights(self) -> None:
         model = self.model
-        model.layer.set_weights(
-            [np.zeros(weight.shape, np.float32) for weight in model.layer.weights]
-        )
+        model.layer.set_weights([np.zeros(own.shape, np.float32) for own in model.layer.weights])
         model.network.set_weights(model.network.random_weights(self.request.rng))
         model.scripts.assign(np.any([own.scripts() for own in self.languages.values()], axis=0))
         model.calibration.assign(confidence.UNCALIBRATED)

@@ -86,6 +86,7 @@ def _scores(x: tf.Tensor, scale: scaling.Scaling, activation: str, *weights: Any
 class _Trainer(training.Trainer):
     def __init__(self, model: NetworkClassifier, request: training.Request) -> None:
         self.model, self.request = model, request
+        network.check_room(request.rows.features.width, model.options)
         self.held, holds_all = sampling.hold(request.rows, 1, request.rng.spawn(1)[0])
         classes, factors = model._find_classes(self.held if holds_all else request.rows, request)
         self.keep_best = training.KeepBest(None, 0)
@@ -122,7 +123,7 @@ class _Trainer(training.Trainer):
         request, count = self.request, len(self.held)
         rate = self.model.options.learning_rate * network.pace(epoch / request.epochs)
         self.descent.optimizer.learning_rate = rate
-        size = min(request.batch_size or int(np.clip(count // 100, 32, 4096)), count)
+        size = min(request.step_rows(count), count)
         # Few rows go round several times, or an epoch would be a step or two.
         steps = max(-(-count // size), LEAST_STEPS)
         order = np.resize(request.rng_of(epoch).permutation(count), (steps, size))

@@ -29,11 +29,10 @@ def axes(ax: Axes | None) -> Axes:
 
 def sample(model: Model, x: Any, y: Any = None) -> Batch:
     """As many rows as a scatter plot can show, with their targets if the model has any."""
-    rows, rng = model._read(x, y, labelled=model.labelled), np.random.default_rng(0)
-    held, _ = sampling.hold(rows, MOST_POINTS, rng, values=0)
-    if model.labelled and held.data.y is None:
+    rows = sampling.fixed_sample(model._read(x, y, labelled=model.labelled), MOST_POINTS).data
+    if model.labelled and rows.y is None:
         raise ValueError("This plot needs targets: pass `y`, or a dataset of `(x, y)`.")
-    return sampling.Deck(held, rng).deal(MOST_POINTS).data
+    return rows
 
 
 def columns(model: Model, chosen: Iterable[int | str]) -> tuple[list[int], list[str]]:

@@ -63,14 +63,17 @@ def winners(
     space: Space,
     count: int,
     gaps: bool,
-    find: search.Search = search.nearest,
+    quick: search.Search | None = None,
     projection: Projection | None = None,
 ) -> tf.Tensor:
-    """Winners for embedded rows, among units w that lie in the `projection` if there is one."""
+    """Winners for embedded rows, among units w that lie in the `projection` if there is one.
+
+    Given a `quick` search, a near-tie may go either way.
+    """
     if gaps or space.metric == "manhattan":
-        found = _by_brute_force(z, w, space, count, rough=find is not search.nearest)
+        found = _by_brute_force(z, w, space, count, rough=quick is not None)
     else:
-        found = find(projection(z) if projection else z, w, count)
+        found = (quick or search.nearest)(projection(z) if projection else z, w, count)
     if gaps or space.metric == "cosine":
         return tf.where(space.usable(z)[:, None], found, NO_UNIT)
     return found

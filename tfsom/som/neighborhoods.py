@@ -16,7 +16,7 @@ class Neighborhood(NamedTuple):
     """
 
     kind: str
-    std_coeff: float
+    std_coeff: Any
 
     def strength(self, squared: Any, radius: Any, xp: Any = np) -> Any:
         """h for squared distances, in NumPy or, with `xp=tf`, in TensorFlow."""

@@ -51,7 +51,7 @@ class OnlineTrainer(MapTrainer):
 
     def run_epoch(self, epoch: int) -> training.Logs:
         logs = super().run_epoch(epoch)
-        self.precise |= self.errors.squared < 1e-8 * self.variance
+        self.precise |= logs["loss"] ** 2 < 1e-8 * self.variance
         return logs
 
     def _train(self, epoch: int) -> tuple[float, float]:
@@ -63,7 +63,9 @@ class OnlineTrainer(MapTrainer):
             self.options, np.ones(count) if self.request.resumes else progress
         )
         w = ((self._codebook().numpy() - self.origin) / self.scale).T.astype(dtype, "C")
-        rule = _Rule(self.grid, self.neighborhood, self.space.metric, self.gaps)
+        # As a NumPy number it is an input of the graph, so a new value compiles nothing.
+        neighborhood = Neighborhood(self.options.neighborhood, dtype(self.options.std_coeff))
+        rule = _Rule(self.grid, neighborhood, self.space.metric, self.gaps)
         for start in range(0, count, CHUNK_ROWS):
             chunk = slice(start, start + CHUNK_ROWS)
             x = self.deck.rows.data.x[order[chunk]]

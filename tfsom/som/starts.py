@@ -39,9 +39,8 @@ def suggest_size(x: Any, *, standardize: bool = False) -> tuple[int, int]:
     The sides are in the ratio of the data's spread along its first two principal components, up
     to 4. The rows are even, so the size suits any grid.
     """
-    rows, rng = inputs.read(x, gaps=True), np.random.default_rng(0)
-    held, _ = sampling.hold(rows, SAMPLE_ROWS, rng, values=0)
-    sample = np.ma.masked_invalid(sampling.Deck(held, rng).deal(SAMPLE_ROWS).data.x.astype(float))
+    rows = inputs.read(x, gaps=True)
+    sample = np.ma.masked_invalid(sampling.fixed_sample(rows, SAMPLE_ROWS).data.x.astype(float))
     sample = (sample - sample.mean(axis=0)) / (sample.std(axis=0) if standardize else 1)
     first, second = np.r_[principal_components(sample.filled(0), None).deviations, 0][:2]
     ratio = min(first / second, LONGEST_RATIO) if second else LONGEST_RATIO

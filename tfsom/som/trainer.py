@@ -63,9 +63,8 @@ class MapTrainer(training.Trainer):
 
     def run_epoch(self, epoch: int) -> training.Logs:
         radius, rate = self._train(epoch)
-        self.errors = self._errors(self.probe)
         schedule = {"radius": float(radius), "learning_rate": float(rate)}
-        return quality.as_logs(self.errors) | schedule
+        return quality.as_logs(self._errors(self.probe)) | schedule
 
     def calibrate(self) -> None:
         if not self.request.resumes:
