@@ -1,5 +1,7 @@
 """One worker's part in `test_workers.py`: `python -m tests.scale.worker JOB FOLDER`."""
 
+import itertools
+import json
 import os
 import pathlib
 import signal
@@ -7,13 +9,14 @@ import sys
 
 import keras
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 
 import tfsom  # noqa: E402
-from tests.cases import CASES, ROWS, fitted, flat_weights  # noqa: E402
-from tfsom.core import replicas, sampling  # noqa: E402
+from tests.cases import CASES, ROWS, TARGETS, fitted, flat_weights  # noqa: E402
+from tfsom.core import inputs, sampling, shards, workers  # noqa: E402
 from tfsom.elm import trainer  # noqa: E402
 
 job, folder = sys.argv[1], pathlib.Path(sys.argv[2])
@@ -44,6 +47,48 @@ def files():
     ]
 
 
+def regressor(*data, **keywords):
+    with strategy.scope():
+        elm = tfsom.ELMRegressor(10, C=None, seed=0)
+    elm.fit(*data, verbose=0, **keywords)
+    return elm
+
+
+def unequal_data():
+    results["same rows, other targets"] = regressor(ROWS, TARGETS + 10 * number).intercept
+    weight = np.full(len(ROWS[1::2]), 3.0) if number else None
+    halves = ROWS[number::2], TARGETS[number::2]
+    results["weights on one worker"] = regressor(*halves, sample_weight=weight).beta
+
+    def held(x, limit):
+        rows = shards.agree_on(strategy, inputs.read(x[:, None]))
+        return sampling.hold(rows, limit, np.random.default_rng(0), 0)[0].data.x.ravel()
+
+    results["uneven sample"] = held(np.split(np.arange(100.0), [90])[number], 100)
+    results["alternate sample"] = held(np.arange(4000.0)[number::2], 200)
+
+
+def failures():
+    def fail(*_):
+        if number == 0:
+            raise OSError("no space left")
+
+    table = pd.DataFrame({"a": TARGETS, "b": -TARGETS})
+    callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=fail)]
+    calls = [
+        lambda: regressor(np.where(number, np.nan, ROWS), TARGETS),
+        lambda: regressor(ROWS, table[["b", "a"] if number else ["a", "b"]]),
+        lambda: run("never", "minibatch glvq", callbacks=callbacks),
+    ]
+    errors = []
+    for call in calls:
+        try:
+            call()
+        except (ValueError, OSError, RuntimeError) as error:
+            errors.append([isinstance(error, tfsom.DataError), str(error)])
+    (folder / f"errors{number}.json").write_text(json.dumps(errors))
+
+
 def every_model():
     for name in CASES:
         run(f"sharded {name}", name, data=shard(name))
@@ -57,22 +102,36 @@ def every_model():
         "unseeded", "som", seed=None, data=files(), validation_data=files()[0], callbacks=writers
     )
     som.save(own_folder / "som.keras")
+    som.save_weights(own_folder / "som.weights.h5")
     results["validation"] = som.history.history["val_loss"]
 
+    unequal_data()
+    failures()
+
     # From here on no worker can hold its rows, so they are summed where they are.
-    hold, sizes, exchange = sampling.hold, [], replicas._sum_over_workers
+    hold, sizes, exchange = sampling.hold, [], workers.add_up
     sampling.hold = lambda rows, _, rng, *more: hold(rows, 20, rng, 0)
     trainer.LEAVE_ONE_OUT_VALUES = 0
     for name in ("elm", "auto elm"):
         run(f"streamed {name}", name, data=shard(name))
+    results["streamed pinv"] = regressor(*shard("auto elm")).beta
+    passes = itertools.count()
+
+    def same_order_only_at_first():
+        order = np.roll(np.arange(len(ROWS)), 50 * number * min(next(passes), 1))
+        yield ROWS[order], TARGETS[order]
+
+    specs = tf.TensorSpec([None, 3], tf.float64), tf.TensorSpec([None], tf.float64)
+    stream = tf.data.Dataset.from_generator(same_order_only_at_first, output_signature=specs)
+    results["reordered pinv"] = regressor(stream).beta
+    # All copies of a row fall to one worker, and the other has none.
+    copies = tf.data.Dataset.from_tensor_slices((np.ones((3000, 1)), np.full(3000, 7.0)))
+    results["copies"] = regressor(copies).predict([[1]])
     with strategy.scope():
-        elm = tfsom.ELMRegressor(10, C=None, seed=0)
-        elm.fit(*shard("auto elm"), verbose=0)
-        results["streamed pinv"] = elm.beta
         som = tfsom.SelfOrganizingMap(4, 5, exact=True, init=ROWS[::10][:20])
-    replicas._sum_over_workers = lambda s, part: sizes.append(np.size(part)) or exchange(s, part)
+    workers.add_up = lambda s, part: sizes.append(np.size(part)) or exchange(s, part)
     som.fit(*files(), epochs=4, verbose=0)
-    results["streamed som"], results["sizes"] = som.output_weights, sizes
+    results["streamed som"], results["sizes"] = som.output_weights, [n for n in sizes if n > 1]
 
 
 def killed_once():

@@ -23,6 +23,8 @@ class DatasetRows(Rows):
     a whole is `epochs` such epochs.
     """
 
+    keeps_order = False
+
     def __init__(
         self,
         dataset: tf.data.Dataset,

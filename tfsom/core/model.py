@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, inputs, sampling, saving, training, workers
+from tfsom.core import checks, inputs, sampling, saving, shards, training, workers
 from tfsom.core.backup import Backup
 from tfsom.core.features import Features, as_matrix, as_tensor_matrix
 from tfsom.core.findings import Findings
@@ -127,7 +127,25 @@ class Model(keras.Model):
         partial: bool = False,
         classes: Any = None,
     ) -> keras.callbacks.History:
-        given = arguments.epochs is not None
+        strategy, folder = self.distribute_strategy, arguments.backup_dir
+        with workers.together(strategy):
+            request = self._request(x, y, arguments, partial, classes)
+            backup = None if folder is None else Backup(folder, strategy)
+            if backup and backup.facts:
+                request = dataclasses.replace(request, seed=backup.facts["seed"])
+            trainer, validation = make_trainer(request), request.validation
+            if backup:
+                backup.check(self._identity(request, trainer), next(trainer.preview().batches()).x)
+            loop = training.Loop(self, trainer, request, backup)
+            validate = None if validation is None else lambda: self._measure(validation)
+            with self._changing(loop):
+                trainer.start()
+                return loop.run(validate, arguments)
+
+    def _request(
+        self, x: Any, y: Any, arguments: training.FitArguments, partial: bool, classes: Any
+    ) -> training.Request:
+        strategy, given = self.distribute_strategy, arguments.epochs is not None
         epochs = checks.integer("epochs", arguments.epochs, 0) if given else self.default_epochs
         rows = self._rows(
             x,
@@ -139,24 +157,13 @@ class Model(keras.Model):
             steps_per_epoch=arguments.steps_per_epoch,
             epochs=epochs,
         )
-        strategy = self.distribute_strategy
-        rows = workers.agree_on(strategy, rows)
+        rows = shards.agree_on(strategy, rows)
         validation = self._validation_rows(arguments.validation_data, rows.features)
-        backup = None if arguments.backup_dir is None else Backup(arguments.backup_dir, strategy)
         seed = int(workers.from_chief(strategy, str(checks.some_seed(self.seed))))
-        seed = backup.facts.get("seed", seed) if backup else seed
         resumes = partial and self._fitted
-        request = training.Request(
+        return training.Request(
             rows, validation, epochs, given, arguments.batch_size, seed, partial, resumes, classes
         )
-        trainer = make_trainer(request)
-        if backup:
-            backup.check(self._identity(request, trainer), next(trainer.preview().batches()).x)
-        loop = training.Loop(self, trainer, request, backup)
-        validate = None if validation is None else lambda: self._measure(validation)
-        with self._changing(loop):
-            trainer.start()
-            return loop.run(validate, arguments)
 
     @contextlib.contextmanager
     def _changing(self, loop: training.Loop) -> Iterator[None]:
@@ -233,7 +240,7 @@ class Model(keras.Model):
                 pass
         except checks.DataError as error:
             raise checks.DataError(f"In `validation_data`: {error}") from error
-        rows = workers.agree_on(self.distribute_strategy, rows)
+        rows = shards.agree_on(self.distribute_strategy, rows)
         # All workers must log the same values, or they would stop at different epochs.
         return sampling.hold(rows, 1, np.random.default_rng(0))[0] if rows.shared_by else rows
 
@@ -323,6 +330,10 @@ class Model(keras.Model):
         if workers.is_chief(self.distribute_strategy):
             with saving.replacing(filepath) as draft:
                 super().save(draft)
+
+    def save_weights(self, filepath: saving.Path, *arguments: Any, **keywords: Any) -> None:
+        if workers.is_chief(self.distribute_strategy):
+            super().save_weights(filepath, *arguments, **keywords)
 
     def export(self, filepath: saving.Path, *, input_signature: Any = None, **keywords: Any) -> Any:
         """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""

@@ -47,7 +47,10 @@ def sum_over(
         total = part if total is None else tf.nest.map_structure(tf.add, total, part)
     if alone or workers.count(strategy) == 1:
         return total
-    return tf.nest.map_structure(lambda part: _sum_over_workers(strategy, part), total)
+    # Reading the batches may have failed elsewhere. A step inside a graph reads none.
+    if tf.executing_eagerly():
+        workers.check_in(strategy)
+    return tf.nest.map_structure(lambda part: workers.add_up(strategy, part), total)
 
 
 @graphs.traced
@@ -70,7 +73,3 @@ def _sum_on_this_worker(
     return tf.nest.map_structure(
         lambda *own: tf.add_n(own), *strategy.experimental_local_results(parts)
     )
-
-
-def _sum_over_workers(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
-    return strategy.reduce("SUM", workers.once_a_worker(strategy, part, tf.zeros_like(part)), None)

@@ -44,6 +44,8 @@ class Batch(NamedTuple):
 
 def concatenate(batches: list[Batch]) -> Batch:
     """One batch with the rows of all."""
+    if any(batch.weight is not None for batch in batches):
+        batches = list(map(Batch.weighed, batches))
     parts = zip(*batches, strict=True)
     return Batch(*(None if part[0] is None else np.concatenate(part) for part in parts))
 
@@ -74,6 +76,8 @@ class Rows(abc.ABC):
 
     #: The strategy whose workers each have only a part of the rows, if there is one.
     shared_by: Any = None
+    #: Whether every pass is sure to give the rows in the same order.
+    keeps_order = True
 
     def __init__(self, features: Features, batch_size: int | None, gaps: bool = False) -> None:
         self.features, self.allows_gaps = features, gaps

@@ -1,5 +1,6 @@
 """Random samples of rows: a bounded one from a stream, and fresh ones for each epoch."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 from tfsom.core import graphs, labels, workers
 from tfsom.core.rows import ArrayRows, Batch, Rows, concatenate, mapped_file
+from tfsom.core.shards import Shard
 
 # What a fit keeps of a stream or a memmap: 256 MB of float32, and no more rows than help.
 HELD_VALUES = 2**26
@@ -29,7 +31,19 @@ def hold(
     limit = max(min(values // rows.features.width, HELD_ROWS), at_least)
     if isinstance(rows, ArrayRows) and (len(rows) <= limit or in_memory(rows)):
         return rows, True
-    limit = -(-limit // workers.count(rows.shared_by)) if rows.shared_by else limit
+    if isinstance(rows, Shard):
+        data, cutoff = _from_all_workers(rows, limit, rng)
+    else:
+        data, _, cutoff = _by_priority(rows, limit, rng)
+    if data.weight is not None:
+        data = data._replace(weight=np.maximum(data.weight, cutoff))
+    return ArrayRows(data, rows.features, rows.batch_size), not cutoff
+
+
+def _by_priority(
+    rows: Rows, limit: int, rng: np.random.Generator
+) -> tuple[Batch, np.ndarray, float]:
+    """Up to `limit` rows, their priorities, and the cut-off that these are above."""
     store: list[Any] = []  # The fields of a batch, and then the priorities.
     cutoff, count = 0.0, 0
     for piece in rows.pieces():
@@ -41,17 +55,22 @@ def hold(
             # Making room for a quarter more keeps the total work linear.
             cutoff = float(np.quantile(priority, 1 - 0.8 * limit / count))
             count = _copy_where(priority > cutoff, store, store, 0)
-    if rows.shared_by:
-        cutoff = float(np.max(workers.exchange(rows.shared_by, [np.array(cutoff)])))
-        count = _copy_where(store[-1][:count] > cutoff, store, store, 0)
-    data = Batch(*store[:-1]).take(slice(count))
-    if rows.shared_by:
-        plain = data.y is None or data.y.dtype.kind != "O"
-        own = data if plain else data._replace(y=labels.as_labels(data.y))
-        data = concatenate([Batch(*parts) for parts in workers.exchange(rows.shared_by, own)])
-    if data.weight is not None:
-        data = data._replace(weight=np.maximum(data.weight, cutoff))
-    return ArrayRows(data, rows.features, rows.batch_size), not cutoff
+    return Batch(*store[:-1]).take(slice(count)), store[-1][:count], cutoff
+
+
+def _from_all_workers(rows: Shard, limit: int, rng: np.random.Generator) -> tuple[Batch, float]:
+    """`_by_priority` over all shards. Of common rows, the first worker's sample serves."""
+    data, priority, cutoff = Batch(None), np.zeros(0), 0.0
+    # With one generator, the workers would keep the same places of their shards.
+    rng = rng.spawn(rows.number)[-1] if rows.number else rng
+    if not (rows.common and rows.number):
+        data, priority, cutoff = _by_priority(rows.source, math.ceil(limit * rows.share), rng)
+    cutoff = float(np.max(workers.exchange(rows.shared_by, [np.array(cutoff)])))
+    data = data.take(np.flatnonzero(priority > cutoff))
+    if data.y is not None and data.y.dtype.kind == "O":
+        data = data._replace(y=labels.as_labels(data.y))
+    parts = [Batch(*part) for part in workers.exchange(rows.shared_by, data)]
+    return concatenate([part for part in parts if part.x is not None and len(part.x)]), cutoff
 
 
 def fixed_sample(rows: Rows, count: int) -> ArrayRows:

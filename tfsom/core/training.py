@@ -204,6 +204,8 @@ class Loop:
                     break
                 listeners.on_epoch_begin(epoch)
                 listeners.on_train_batch_begin(0)
+                # A callback or the backup may have failed elsewhere.
+                workers.check_in(model.distribute_strategy)
                 logs = trainer.run_epoch(epoch)
                 if not math.isfinite(logs["loss"]):
                     raise DataError(

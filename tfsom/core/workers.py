@@ -1,5 +1,6 @@
-"""What the workers of a `MultiWorkerMirroredStrategy` tell each other, besides sums."""
+"""What the workers of a `MultiWorkerMirroredStrategy` tell each other."""
 
+import contextlib
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,9 +10,16 @@ import tensorflow as tf
 
 from tfsom.core import graphs
 from tfsom.core.checks import DataError
-from tfsom.core.rows import Batch, Rows
 
 Arrays = Sequence[np.ndarray | None]
+
+
+class _OtherWorkerError(RuntimeError):
+    """Another worker has failed, and all know it."""
+
+
+class _OtherWorkerDataError(_OtherWorkerError, DataError):
+    """Likewise, for bad data."""
 
 
 def count(strategy: tf.distribute.Strategy) -> int:
@@ -20,12 +28,57 @@ def count(strategy: tf.distribute.Strategy) -> int:
     return 1 if replicas == 1 else replicas // len(strategy.extended.worker_devices)
 
 
+def number(strategy: tf.distribute.Strategy) -> int:
+    """This worker's place among them."""
+    replicas = strategy.experimental_distribute_values_from_function(
+        lambda context: context.replica_id_in_sync_group
+    )
+    return strategy.experimental_local_results(replicas)[0] // len(strategy.extended.worker_devices)
+
+
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
     """Whether this process is the one that writes files."""
     return count(strategy) == 1 or strategy.extended.should_checkpoint
 
 
-def once_a_worker(strategy: tf.distribute.Strategy, value: tf.Tensor, filler: tf.Tensor) -> Any:
+def add_up(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
+    """The sum of every worker's `part`."""
+    return strategy.reduce("SUM", _once_a_worker(strategy, part, tf.zeros_like(part)), None)
+
+
+@contextlib.contextmanager
+def together(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """An error on one worker is raised on all, where the others would wait for it for good.
+
+    Inside, whatever may fail on one worker alone must be followed by a `check_in`.
+    """
+    try:
+        yield
+    # After these, there is no one to tell.
+    except (_OtherWorkerError, tf.errors.OpError):
+        raise
+    except Exception as error:
+        check_in(strategy, error)
+        raise
+    check_in(strategy)
+
+
+def check_in(strategy: tf.distribute.Strategy, error: Exception | None = None) -> None:
+    """Wait for all workers. If any brings an `error`, the others raise it too."""
+    if count(strategy) == 1 or not add_up(strategy, tf.constant(float(error is not None))):
+        return
+    report = [None if error is None else np.array(part) for part in _described(error)]
+    for place, (text, is_data) in enumerate(_exchange(strategy, report)):
+        if error is None and text is not None:
+            kind = _OtherWorkerDataError if is_data else _OtherWorkerError
+            raise kind(f"Worker {place} failed with {text}")
+
+
+def _described(error: Exception | None) -> tuple[str, bool]:
+    return f"{type(error).__name__}: {error}", isinstance(error, DataError)
+
+
+def _once_a_worker(strategy: tf.distribute.Strategy, value: tf.Tensor, filler: tf.Tensor) -> Any:
     """`value` on each worker's first replica, and `filler` on its others."""
     local = len(strategy.extended.worker_devices)
     return strategy.experimental_distribute_values_from_function(
@@ -37,6 +90,11 @@ def exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]
     """Every worker's arrays, the chief's first. Object arrays hold bytes. All must call it."""
     if count(strategy) == 1:
         return [list(arrays)]
+    check_in(strategy)
+    return _exchange(strategy, arrays)
+
+
+def _exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]]:
     message = _packed(arrays)
     # Collective ops take no bytes.
     words = np.r_[len(message), np.frombuffer(message + bytes(-len(message) % 8), np.int64)]
@@ -55,7 +113,7 @@ def from_chief(strategy: tf.distribute.Strategy, value: Any) -> Any:
 
 
 def _gathered(strategy: tf.distribute.Strategy, words: tf.Tensor) -> tf.Tensor:
-    return strategy.gather(once_a_worker(strategy, words, words[:0]), axis=0)
+    return strategy.gather(_once_a_worker(strategy, words, words[:0]), axis=0)
 
 
 def _packed(arrays: Arrays) -> bytes:
@@ -78,70 +136,3 @@ def _unpacked(message: bytes, size: int) -> list[Any]:
             else file.get(str(place))
             for place in range(size)
         ]
-
-
-class Shard(Rows):
-    """One worker's part of the rows. Sums and samples of it are completed by the other workers."""
-
-    def __init__(self, rows: Rows, strategy: tf.distribute.Strategy, share: int | None) -> None:
-        """With `share`, all workers read the same rows, and this one keeps those of its number."""
-        super().__init__(rows.features, rows.batch_size)
-        self.shared_by, self.target_names = strategy, rows.target_names
-        self._rows, self._share = rows, share
-
-    def batches(self) -> Iterator[Batch]:
-        return self._own(self._rows.batches())
-
-    def pieces(self) -> Iterator[Batch]:
-        return self._own(self._rows.pieces())
-
-    def epoch(self) -> Iterator[Batch]:
-        return self._own(self._rows.epoch())
-
-    def skip(self, epochs: int) -> None:
-        self._rows.skip(epochs)
-
-    def _own(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            if self._share is not None:
-                batch = batch.take(
-                    np.flatnonzero(_hashes(batch) % count(self.shared_by) == self._share)
-                )
-            if len(batch.x):
-                yield batch
-
-
-def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
-    """`rows` if all workers read the same in the same order, and else this worker's `Shard`.
-
-    One pass tells which it is, so that a row counts once whether or not the user sharded the data.
-    """
-    if count(strategy) == 1:
-        return rows
-    summary, seen = np.zeros(3, np.uint64), 0
-    for batch in rows.batches():
-        hashes, places = _hashes(batch), np.arange(seen, seen + len(batch.x), dtype=np.uint64)
-        summary += np.array(
-            [len(hashes), hashes.sum(), (hashes * (2 * places + 1)).sum()], np.uint64
-        )
-        seen += len(hashes)
-    number = strategy.experimental_local_results(
-        strategy.experimental_distribute_values_from_function(lambda c: c.replica_id_in_sync_group)
-    )[0] // len(strategy.extended.worker_devices)
-    own = [summary, np.array(rows.has_gaps), np.array(repr(rows.features))]
-    summaries, gaps, features = map(np.array, zip(*exchange(strategy, own), strict=True))
-    if len(set(features)) > 1:
-        raise DataError(
-            f"The workers' data has different features: {sorted(set(features.tolist()))}"
-        )
-    same = (summaries == summary).all(axis=0)
-    if same.all():
-        return rows
-    shard = Shard(rows, strategy, int(number) if same[:2].all() else None)
-    shard.has_gaps = bool(gaps.any())
-    shard.count = seen if same[:2].all() else int(summaries[:, 0].sum())
-    return shard
-
-
-def _hashes(batch: Batch) -> np.ndarray:
-    return tf.fingerprint(batch.x).numpy().view(np.uint64).ravel()

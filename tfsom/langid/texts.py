@@ -19,9 +19,9 @@ BATCH_TEXTS = 2**15
 class TextRows(Rows):
     """Batches whose `x` is a vector of UTF-8 bytes objects."""
 
-    def __init__(self, source: Callable[[], Iterable[Batch]]) -> None:
+    def __init__(self, source: Callable[[], Iterable[Batch]], keeps_order: bool = True) -> None:
         super().__init__(Features(1), BATCH_TEXTS)
-        self._source = source
+        self._source, self.keeps_order = source, keeps_order
 
     @classmethod
     def of(cls, data: Batch) -> "TextRows":
@@ -56,7 +56,7 @@ def read(
     inputs.check_arguments(x, y, sample_weight, batch_size, steps_per_epoch)
     if isinstance(x, tf.data.Dataset):
         dataset = _as_batches(x, labelled, steps_per_epoch, epochs, batch_size)
-        return TextRows(lambda: _batches(dataset))
+        return TextRows(lambda: _batches(dataset), keeps_order=False)
     texts = as_bytes(x)
     targets = as_targets(y, len(texts)) if labelled else None
     return TextRows.of(Batch(texts, targets, as_weights(sample_weight, len(texts))))
