@@ -162,14 +162,13 @@ class ProgressBar(keras.callbacks.Callback):
     """One bar for the whole fit, since an epoch takes milliseconds; at `verbose=2`, a line each."""
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
-        self._bar: keras.utils.Progbar | None = None
+        epochs, verbose = self.params["epochs"], self.params["verbose"]
+        self._bar = keras.utils.Progbar(epochs, verbose=verbose, unit_name="epoch")
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         epochs = self.params["epochs"]
         # Keras would average the values over epochs, unless told that they are a state.
-        self._bar = self._bar or keras.utils.Progbar(
-            epochs, verbose=self.params["verbose"], stateful_metrics=list(logs), unit_name="epoch"
-        )
+        self._bar.stateful_metrics = set(logs)
         last = epoch + 1 == epochs or self.model.stop_training
         self._bar.update(
             epoch + 1, list(logs.items()), finalize=last or self.params["verbose"] == 2

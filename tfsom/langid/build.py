@@ -5,11 +5,10 @@ CORPUS holds `train/LANG/*.txt` with a sentence on each line, and optionally
 """
 
 import argparse
-import collections
 import pathlib
 from collections.abc import Iterator
-from typing import Any
 
+import keras
 import numpy as np
 
 from tfsom.core.rows import Batch, concatenate
@@ -19,8 +18,8 @@ from tfsom.langid.model import LanguageIdentifier
 
 BUCKETS, DIMENSIONS = 360_000, 40
 HELD_OUT_SENTENCES = 100
-# A list of fewer words than this counts less.
-FULL_LIST = 20_000
+# A full word list counts as much as so many words of running text; a short one counts less.
+LIST_WEIGHT, FULL_LIST = 20_000, 20_000
 # Turkish capitals fold to other letters than their small ones do, and need examples of their own.
 CAPITALS_WEIGHT, CAPITALS_LANGUAGES = 0.02, ("az", "tr")
 
@@ -41,35 +40,36 @@ def build(corpus: pathlib.Path, output: pathlib.Path, epochs: int) -> None:
     features = LanguageFeatures(buckets=BUCKETS, dimensions=DIMENSIONS)
     model = LanguageIdentifier(features, seed=0, name="pretrained")
     rows = texts.TextRows(lambda: _training_rows(corpus, sentences))
-    model.fit(rows, epochs=epochs, validation_data=(validation.x, validation.y), verbose=2)
+    # The loss of single words may be lowest early on, but the accuracy is highest in the end.
+    latest: dict[str, list[np.ndarray]] = {}
+    keep = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: latest.update(weights=model.get_weights())
+    )
+    unseen = validation.x, validation.y
+    model.fit(rows, epochs=epochs, validation_data=unseen, callbacks=[keep], verbose=2)
+    model.set_weights(latest["weights"])
     sample = vocabulary.gather([validation], by_words=True, holds_out=False)
     shipped.write(model, {code: own.counts for code, own in sample.items()}, output)
     print(f"Wrote {output}: {output.stat().st_size / 1e6:.1f} MB")
 
 
 def _training_rows(corpus: pathlib.Path, sentences: dict[str, list[str]]) -> Iterator[Batch]:
-    """Each language's words, weighted so that its sentences and its lists get half of the draws."""
     english = _listed_words(corpus, "en")
     for code, lines in sentences.items():
-        batches = [_batch(lines, code)]
+        yield _batch(lines, code)
         if code in CAPITALS_LANGUAGES:
             capitals = [line.replace("i", "İ").upper() for line in lines]
-            batches.append(_batch(capitals, code, np.full(len(lines), CAPITALS_WEIGHT)))
-        attested = _count(*batches)
+            yield _batch(capitals, code, np.full(len(lines), CAPITALS_WEIGHT))
         # The lists have English mixed in. Such a word stays only if the sentences have it too.
-        listed = {
-            word: count
-            for word, count in _listed_words(corpus, code).items()
-            if code == "en" or word in attested or word not in english
-        }
-        chances = _shared_out(attested, 1, vocabulary.FLATTENING)
-        chances.update(_shared_out(listed, _fullness(listed), vocabulary.FLATTENING))
-        weight = np.fromiter(chances.values(), float) ** (1 / vocabulary.FLATTENING)
-        yield _batch(list(chances), code, weight)
+        attested = _count(_batch(lines, code))
+        listed = _listed_words(corpus, code)
+        kept = [word for word in listed if code == "en" or word in attested or word not in english]
+        if kept:
+            yield _batch(kept, code, np.array([listed[word] for word in kept]))
 
 
 def _listed_words(corpus: pathlib.Path, code: str) -> Counts:
-    total: Any = collections.Counter()
+    total: Counts = {}
     for path in sorted(corpus.glob(f"words/{code}.*.txt")):
         lines = [line.rsplit(" ", 1) for line in folders.lines([path])]
         if "subtitles" in path.name:
@@ -77,32 +77,22 @@ def _listed_words(corpus: pathlib.Path, code: str) -> Counts:
         else:
             weight = 1 / (np.arange(len(lines)) + 10)
         counts = _count(_batch([line[0] for line in lines], code, weight))
-        total.update(_shared_out(counts, _fullness(counts)))
+        scale = LIST_WEIGHT * min(1, len(counts) / FULL_LIST) / sum(counts.values())
+        total |= {word: total.get(word, 0) + scale * count for word, count in counts.items()}
     return total
-
-
-def _fullness(counts: Counts) -> float:
-    return min(1, len(counts) / FULL_LIST)
-
-
-def _shared_out(counts: Counts, total: float, power: float = 1) -> Any:
-    """A `Counter` that adds up to `total`, in proportion to the counts to this `power`."""
-    whole = sum(count**power for count in counts.values())
-    return collections.Counter({word: total * n**power / whole for word, n in counts.items()})
 
 
 def _batch(lines: list[str] | list[bytes], code: str, weight: np.ndarray | None = None) -> Batch:
     return Batch(texts.as_bytes(lines), np.full(len(lines), code), weight)
 
 
-def _count(*batches: Batch) -> Counts:
-    [language] = vocabulary.gather(batches, by_words=True, holds_out=False).values()
-    return language.counts
+def _count(batch: Batch) -> Counts:
+    return vocabulary.gather([batch], by_words=True, holds_out=False)[batch.y[0]].counts
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tfsom.langid.build", description=__doc__)
     parser.add_argument("corpus", type=pathlib.Path)
     parser.add_argument("--output", type=pathlib.Path, default=shipped.PATH)
-    parser.add_argument("--epochs", type=int, default=16)
+    parser.add_argument("--epochs", type=int, default=10)
     build(**vars(parser.parse_args()))

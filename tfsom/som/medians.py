@@ -33,11 +33,12 @@ class Bins(NamedTuple):
     def histograms(self, batch: Batch, bmus: tf.Tensor, searched: tf.Tensor) -> tf.Tensor:
         """The weight of each BMU's rows in each bin, (units, features · bins)."""
         (features, bins), units = tf.unstack(tf.shape(self.low)), tf.shape(searched)[0]
-        x, bmus = tf.transpose(tf.cast(batch.x, tf.float64)), tf.reshape(bmus, [-1])
-        places = tf.searchsorted((self.high[:, :-1] + self.low[:, 1:]) / 2, x, side="right")
-        cells = (bmus * features + tf.range(features)[:, None]) * bins + places
+        x, bmus = tf.cast(batch.x, tf.float64), tf.reshape(bmus, [-1, 1])
+        edges = (self.high[:, :-1] + self.low[:, 1:]) / 2
+        places = tf.transpose(tf.searchsorted(edges, tf.transpose(x), side="right"))
+        cells = (bmus * features + tf.range(features)) * bins + places
         cells = tf.where(tf.math.is_nan(x) | (bmus < 0), -1, cells)
-        weight = tf.ones_like(x) * (1 if batch.weight is None else batch.weight)
+        weight = tf.ones_like(x) * (1 if batch.weight is None else batch.weight[:, None])
         counts = tf.math.unsorted_segment_sum(weight, cells, units * features * bins)
         return tf.reshape(counts, [units, -1])
 
