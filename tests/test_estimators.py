@@ -1,5 +1,6 @@
 import inspect
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tfsom
+from tfsom.core import garbage
 from tfsom.estimators import SOM, ELMClassifier, ELMRegressor, GLVQClassifier
 
 ESTIMATORS = [SOM(3, 2, epochs=4), GLVQClassifier(epochs=4), ELMClassifier(30), ELMRegressor(30)]
@@ -74,6 +76,12 @@ def test_an_estimator_equals_its_model(wine):
         ELMClassifier(30, random_state=np.int64(3)).fit(*wine).predict_proba(wine[0]),
         model.predict_proba(wine[0]),
     )
+
+
+def test_large_dead_models_do_not_pile_up(wine, monkeypatch):
+    monkeypatch.setattr(garbage, "BYTES_BETWEEN_COLLECTIONS", 10_000)
+    models = [weakref.ref(ELMClassifier(50).fit(*wine).model_) for _ in range(3)]
+    assert [model() for model in models[:2]] == [None, None]
 
 
 def test_a_grid_search_in_two_processes(wine):

@@ -80,7 +80,7 @@ def test_the_compiled_sum_and_the_gradient_equal_plain_tensorflow(rng):
     with tf.GradientTape() as tape:
         tape.watch(table)
         embedded = grams.embed(table)
-    assert_allclose(ngrams.compiled_embedding(found, 5, 999, table), embedded, atol=1e-5)
+    assert_allclose(grams.embed(table, compiles=True), embedded, atol=1e-5)
     expected = tf.convert_to_tensor(tape.gradient(embedded, table, embedded))
     assert_allclose(grams.gradient(embedded, 999), expected, rtol=1e-3, atol=0.01)
 

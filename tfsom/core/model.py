@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -10,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, inputs, sampling, saving, shards, training, workers
+from tfsom.core import checks, garbage, inputs, sampling, saving, shards, training, workers
 from tfsom.core.backup import Backup
 from tfsom.core.features import Features, as_matrix, as_tensor_matrix
 from tfsom.core.findings import Findings
@@ -294,6 +295,7 @@ class Model(keras.Model):
         self._features = Features(checks.integer("features", input_shape[-1]))
         with self.distribute_strategy.scope():
             self._add_weights(self._features.width, **self._layout)
+        garbage.expect(8 * sum(math.prod(weight.shape) for weight in self.weights))
 
     def __call__(self, x: Any, **keywords: Any) -> Any:
         # Keras would otherwise build the model here, and answer from empty weights.

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 import threadpoolctl
 
-from tfsom.core import checks, replicas, sampling, scaling, training
+from tfsom.core import checks, garbage, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
 from tfsom.core.rows import ArrayRows, Batch
 from tfsom.elm import hidden, solve, sums
@@ -67,6 +67,8 @@ class ELMTrainer(training.Trainer):
         self.scaling, self.weights = self._hidden_layer(features)
         with _blas().limit(limits=1 if units <= ONE_THREAD_UNITS else None):
             self.sums, self.solution = self._solve()
+        if not model.built:
+            garbage.expect(self.sums.matrix.nbytes)
 
     def preview(self) -> ArrayRows:
         return self.sample

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfsom.core import checks, graphs, saving
 from tfsom.langid import words
-from tfsom.langid.ngrams import Grams, compiled_embedding, grams
+from tfsom.langid.ngrams import Grams, grams
 
 WordTest = Callable[[tf.Tensor], tf.Tensor]
 MOST_TABLE_VALUES = 2**28
@@ -35,12 +35,8 @@ class Settings:
         self, found: words.Words, table: tf.Tensor | None, compiles: bool = False
     ) -> tf.Tensor:
         """(words, width). If it `compiles`, XLA speeds up large inputs."""
-        columns = self.tests(found)
-        if table is not None and compiles:
-            columns.insert(0, compiled_embedding(found, self.ngrams, self.buckets, table))
-        elif table is not None:
-            columns.insert(0, self.grams(found).embed(table))
-        return tf.concat(columns, axis=1)
+        embedded = [] if table is None else [self.grams(found).embed(table, compiles)]
+        return tf.concat([*embedded, *self.tests(found)], axis=1)
 
     def tests(self, found: words.Words) -> list[tf.Tensor]:
         """Each callback's values, (words, 1)."""

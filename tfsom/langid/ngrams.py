@@ -19,14 +19,23 @@ class Grams(NamedTuple):
     of_words: tf.Tensor  # (2, words): the whole word, and its script
     scale: tf.Tensor  # (words, 1): 1 / √(letters + 1)
 
-    def embed(self, table: tf.Tensor) -> tf.Tensor:
+    def embed(self, table: tf.Tensor, compiles: bool = False) -> tf.Tensor:
         """The scaled sum of each word's rows, (words, dimensions)."""
-        columns, count = tf.unstack(self.of_letters), tf.shape(self.scale)[0]
-        sums = tf.add_n([tf.sparse.segment_sum(table, c, self.owners, count) for c in columns])
-        return self.completed(sums, table)
+        count, letters = tf.shape(self.scale)[0], tf.size(self.owners)
 
-    def completed(self, sums: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
-        """`embed`, given the sums of the n-grams' rows."""
+        def plain() -> tf.Tensor:
+            columns = tf.unstack(self.of_letters)
+            return tf.add_n([tf.sparse.segment_sum(table, c, self.owners, count) for c in columns])
+
+        def compiled() -> tf.Tensor:
+            # XLA compiles for each shape, so sizes are rounded up to a power of two.
+            power = tf.floor(tf.math.log(tf.cast(letters, tf.float32)) / 0.6931 + 1)
+            size = tf.cast(2**power, tf.int32)
+            rows = tf.pad(self.of_letters, [[0, 0], [0, size - letters]])
+            owners = tf.pad(self.owners, [[0, size - letters]], constant_values=-1)
+            return _sum_rows(table, rows, owners)[:count]
+
+        sums = tf.cond(letters < COMPILED_LETTERS, plain, compiled) if compiles else plain()
         own = (tf.gather(table, column) for column in tf.unstack(self.of_words))
         return tf.add_n([sums, *own]) * self.scale
 
@@ -53,57 +62,17 @@ class Grams(NamedTuple):
         return tf.concat([tf.reshape(part, [-1]) for part in (self.of_letters, self.of_words)], 0)
 
 
-def grams(words: Words, longest: int, buckets: int) -> Grams:
-    """The 1- to `longest`-grams of each word, with a mark at its start and end."""
-    return _grams(words, _marked_letters(words), longest, buckets)
-
-
-def compiled_embedding(words: Words, longest: int, buckets: int, table: tf.Tensor) -> tf.Tensor:
-    """`grams(...).embed(table)`, by XLA if there are many words."""
-    letters = _marked_letters(words)
-    count = tf.size(letters)
-
-    def plain() -> tf.Tensor:
-        return _grams(words, letters, longest, buckets).embed(table)
-
-    def compiled() -> tf.Tensor:
-        # Its `of_letters` are not used, and so not computed.
-        found = _grams(words, letters, longest, buckets)
-        # XLA compiles for each shape, so sizes are rounded up to a power of two.
-        power = tf.floor(tf.math.log(tf.cast(count, tf.float32)) / 0.6931 + 1)
-        padding = [[0, tf.cast(2**power, tf.int32) - count]]
-        owners = tf.pad(found.owners, padding, constant_values=-1)
-        # Compiled as one, the hashing would be done again for each column of the table.
-        rows = _compiled_hashed(tf.pad(letters, padding), longest, buckets)
-        return found.completed(_sum_rows(table, rows, owners)[: tf.size(words.keys)], table)
-
-    return tf.cond(count < COMPILED_LETTERS, plain, compiled)
-
-
 @tf.function(jit_compile=True, autograph=False)
 def _sum_rows(table: tf.Tensor, rows: tf.Tensor, owners: tf.Tensor) -> tf.Tensor:
     by_letter = tf.add_n([tf.gather(table, column) for column in tf.unstack(rows)])
     return tf.math.unsorted_segment_sum(by_letter, owners, tf.size(owners) // 2)
 
 
-def _marked_letters(words: Words) -> tf.Tensor:
-    """The letters of all words, with a 0 before each."""
-    return tf.gather(words.letters, ranges(words.starts - 1, words.ends)[1])
-
-
-def _grams(words: Words, letters: tf.Tensor, longest: int, buckets: int) -> Grams:
+def grams(words: Words, longest: int, buckets: int) -> Grams:
+    """The 1- to `longest`-grams of each word, with a mark at its start and end."""
     none = buckets - 1
-    return Grams(
-        _hashed(letters, longest, buckets),
-        tf.cumsum(tf.cast(letters == 0, tf.int32)) - 1,
-        tf.stack([tf.cast(words.keys % none, tf.int32), words.scripts() % none]),
-        tf.math.rsqrt(tf.cast(words.ends - words.starts + 1, tf.float32))[:, None],
-    )
-
-
-def _hashed(letters: tf.Tensor, longest: int, buckets: int) -> tf.Tensor:
-    """The row of the n-gram of each length that starts at each letter, (longest, letters)."""
-    none, padded = buckets - 1, tf.pad(letters, [[0, longest]])
+    letters = tf.gather(words.letters, ranges(words.starts - 1, words.ends)[1])
+    padded = tf.pad(letters, [[0, longest]])
     hashes, columns = tf.ones_like(letters), []
     # A lone mark is no n-gram, and none goes on past the mark at the word's end.
     valid = letters > 0
@@ -112,7 +81,9 @@ def _hashed(letters: tf.Tensor, longest: int, buckets: int) -> tf.Tensor:
         hashes = (hashes + following) * MULTIPLIER
         columns.append(tf.where(valid, hashes % none, none))
         valid = valid & (following > 0) if offset else tf.ones_like(valid)
-    return tf.stack(columns)
-
-
-_compiled_hashed = tf.function(_hashed, jit_compile=True, autograph=False)
+    return Grams(
+        tf.stack(columns),
+        tf.cumsum(tf.cast(letters == 0, tf.int32)) - 1,
+        tf.stack([tf.cast(words.keys % none, tf.int32), words.scripts() % none]),
+        tf.math.rsqrt(tf.cast(words.ends - words.starts + 1, tf.float32))[:, None],
+    )
