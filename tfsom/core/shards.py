@@ -84,11 +84,9 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
 
 def _hashes(batch: Batch) -> np.ndarray:
     """One number for each row with its target and weight, whatever their types."""
-    total = np.zeros(len(batch.x), np.uint64)
-    for place, part in enumerate(batch.weighed()):
-        if part is not None:
-            total += tf.fingerprint(_plain(part)).numpy().view(np.uint64).ravel() * (2 * place + 1)
-    return total
+    parts = [tf.fingerprint(_plain(part)) for part in batch.weighed() if part is not None]
+    # Hashed again, or the sum over rows would not tell which target goes with which row.
+    return tf.fingerprint(tf.concat(parts, axis=1)).numpy().view(np.uint64).ravel()
 
 
 def _plain(values: np.ndarray) -> Any:
