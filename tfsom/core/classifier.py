@@ -45,13 +45,9 @@ class Classifier(Model):
     def confusion_matrix(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
         """Rows (or their weight) by true class down and predicted class across."""
         rows = self._read(x, y, sample_weight, labelled=True)
-        size = len(self._classes)
-        counts = np.zeros(size * size)
-        for batch in rows.batches():
-            _, true, weight = self._encoded(batch, self._classes)
-            predicted = np.argmax(self._scores(batch.x), axis=1)
-            counts += np.bincount(true * size + predicted, weight, size * size)
-        return counts.reshape(size, size)
+        batches = (self._encoded(batch, self._classes) for batch in rows.batches())
+        outcomes = ((b.y, np.argmax(self._scores(b.x), axis=1), b.weight) for b in batches)
+        return labels.confusion(outcomes, len(self._classes))
 
     def _measure_by(self, losses: Callable[[Any, Any], Any], rows: Rows) -> training.Logs:
         """The accuracy, and the mean of `losses` of each row's scores and class position."""

@@ -68,6 +68,14 @@ def encode(y: Any, classes: np.ndarray) -> np.ndarray:
     return np.searchsorted(classes, y).astype(np.int32)
 
 
+def confusion(outcomes: Iterable[tuple[Any, Any, Any]], size: int) -> np.ndarray:
+    """(size, size) weights, from batches of (true positions, predicted ones, weight or None)."""
+    counts = np.zeros(size * size)
+    for true, predicted, weight in outcomes:
+        counts += np.bincount(true * size + predicted, weight, size * size)
+    return counts.reshape(size, size)
+
+
 def to_config(classes: np.ndarray) -> dict[str, Any]:
     """Classes in a form that JSON holds."""
     if classes.dtype.kind == "O":

@@ -67,15 +67,16 @@ def check_in(strategy: tf.distribute.Strategy, error: Exception | None = None) -
     """Wait for all workers. If any brings an `error`, the others raise it too."""
     if count(strategy) == 1 or not add_up(strategy, tf.constant(float(error is not None))):
         return
-    report = [None if error is None else np.array(part) for part in _described(error)]
+    report: Arrays = [None, None]
+    if error is not None:
+        report = (
+            np.array(f"{type(error).__name__}: {error}"),
+            np.array(isinstance(error, DataError)),
+        )
     for place, (text, is_data) in enumerate(_exchange(strategy, report)):
         if error is None and text is not None:
             kind = _OtherWorkerDataError if is_data else _OtherWorkerError
             raise kind(f"Worker {place} failed with {text}")
-
-
-def _described(error: Exception | None) -> tuple[str, bool]:
-    return f"{type(error).__name__}: {error}", isinstance(error, DataError)
 
 
 def _once_a_worker(strategy: tf.distribute.Strategy, value: tf.Tensor, filler: tf.Tensor) -> Any:

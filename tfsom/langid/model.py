@@ -127,13 +127,12 @@ class LanguageIdentifier(Model):
 
     def confusion_matrix(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
         """Texts by true language down and answer across; the last row and column are "und"."""
-        size = len(self.languages) + 1
-        counts = np.zeros(size * size)
-        for batch in self._read(x, y, sample_weight, labelled=True).batches():
-            answers = _answers(batch.x, *self._inputs(None)).numpy()
-            cells = self._right_answers(batch.y) * size + answers
-            counts += np.bincount(cells, batch.weight, size**2)
-        return counts.reshape(size, size)
+        rows, inputs = self._read(x, y, sample_weight, labelled=True), self._inputs(None)
+        outcomes = (
+            (self._right_answers(batch.y), _answers(batch.x, *inputs).numpy(), batch.weight)
+            for batch in rows.batches()
+        )
+        return labels.confusion(outcomes, len(self.languages) + 1)
 
     def with_languages(self, x: Any, y: Any = None, **keywords: Any) -> "LanguageIdentifier":
         """A new model that also knows the new languages in the data. Takes the arguments of `fit`.

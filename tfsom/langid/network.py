@@ -44,7 +44,6 @@ class Network(keras.layers.Layer):
 
     def __init__(self, features: int, options: NetworkOptions, classes: int) -> None:
         super().__init__(name="network", dtype="float32")
-        self.activation = options.activation
         for name, shape in {
             "hidden": (features, options.hidden_units),
             "output": (options.hidden_units, classes),
@@ -57,9 +56,6 @@ class Network(keras.layers.Layer):
         first, second = (rng.normal(size=w.shape) / w.shape[0] ** 0.5 for w in self.weights[::2])
         # Above 0, or a ReLU would pass no gradient to features that start at 0.
         return [first, np.full(len(second), 0.1), second, np.zeros(second.shape[1])]
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        return logits(x, self.activation, *map(graphs.read, self.weights))
 
 
 def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
