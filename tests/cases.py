@@ -35,6 +35,8 @@ CASES = {
         3,
     ),
 }
+# One case for each class of model.
+MODELS = ["som", "glvq", "elm", "auto elm", "network", "langid"]
 
 
 def flat_weights(model):

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-import zipfile
 
 import keras
 import numpy as np
@@ -12,20 +11,17 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tfsom
-from tests.cases import CASES, ROWS, fitted, flat_weights
-from tests.helpers import ROOT, run_python
+from tests.cases import CASES, MODELS, ROWS, fitted, flat_weights
+from tests.helpers import run_python
 from tests.test_summaries import read_events
 from tfsom.core import checks
 
-# One case for each class of model.
-MODELS = ["som", "glvq", "elm", "auto elm", "network", "langid"]
 LAYERS = {
     tfsom.Activity: lambda: (tfsom.Activity(4, metric="cosine"), np.float32(ROWS)),
     tfsom.Prototypes: lambda: (tfsom.Prototypes(3, 2, relevance="matrix"), np.float32(ROWS)),
     tfsom.RandomFeatures: lambda: (tfsom.RandomFeatures(4, "sin"), np.float32(ROWS)),
     tfsom.LanguageFeatures: lambda: (tfsom.LanguageFeatures(buckets=99), CASES["langid"][1][0]),
 }
-FIXTURES = ROOT / "tests" / "format-1"
 
 every_model = pytest.mark.parametrize("name", MODELS)
 
@@ -142,7 +138,7 @@ def test_bad_input_is_named_and_changes_nothing(models, name):
     wrong = np.ones((len(x), 5))
     for data, keywords, message in [
         ((x[:0], *(part[:0] for part in y)), {}, "no rows"),
-        ((wrong, *y), {}, "5"),
+        ((wrong, *y), {}, r"one column.*\(\d+, 5\)" if name == "langid" else "has 5 features"),
         ((wrong[:, 0] if name == "langid" else x.astype(str), *y), {}, "strings|text"),
         ((x, *y), {"sample_weight": -np.ones(len(x))}, "negative"),
     ]:
@@ -153,24 +149,6 @@ def test_bad_input_is_named_and_changes_nothing(models, name):
         CASES[name][0](0).predict(x)
     with pytest.raises(TypeError, match="no option 'colour'"):
         type(model).from_config(model.get_config() | {"colour": 1})
-
-
-@every_model
-def test_format_1_still_opens_and_a_newer_one_is_refused(name, tmp_path):
-    expected = json.loads((FIXTURES / "expected.json").read_text())[name]
-    path = FIXTURES / f"{name.replace(' ', '-')}.keras"
-    for key, value in tfsom.load(path)(expected["x"]).items():
-        if value.dtype == tf.string:
-            assert value.numpy().astype(str).tolist() == expected[key]
-        else:
-            assert_allclose(value, expected[key], atol=1e-5)
-    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "new.keras", "w") as new:
-        for member in old.namelist():
-            new.writestr(
-                member, old.read(member).replace(b'"format_version": 1', b'"format_version": 2')
-            )
-    with pytest.raises(ValueError, match="saved in format 2"):
-        tfsom.load(tmp_path / "new.keras")
 
 
 @pytest.mark.parametrize("kind", LAYERS, ids=lambda kind: kind.__name__)
