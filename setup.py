@@ -8,7 +8,7 @@ here = pathlib.Path(__file__).parent
 
 setup(
     name="tfsom",
-    version="0.1.0",
+    version="0.2.0",
     description="Self-organizing maps, GLVQ, extreme learning machines and language ID on Keras",
     long_description=(here / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -166,6 +166,53 @@ def test_a_layer_saves_and_exports_in_a_stock_model(kind, tmp_path, rng):
         assert_allclose(found, model(x), rtol=1e-4, atol=1e-6)
 
 
+@pytest.fixture(params=["mixed_float16", "mixed_bfloat16", "float16", "float64"])
+def policy(request):
+    keras.config.set_dtype_policy(request.param)
+    yield request.param
+    keras.config.set_dtype_policy("float32")
+
+
+@every_model
+def test_a_global_dtype_policy_changes_no_answer(models, policy, name, tmp_path):
+    x = tf.constant(rows_of(name), tf.string if name == "langid" else tf.float32)
+    models[name].save(tmp_path / "model.keras")
+    loaded, expected = tfsom.load(tmp_path / "model.keras"), models[name](x)
+    found = [loaded(x), fitted(name)(x)]
+    if policy == "mixed_float16":
+        loaded.export(tmp_path / "served", verbose=False)
+        served = tf.saved_model.load(tmp_path / "served")
+        found.append(served.serve(x))
+    for outputs in found:
+        tf.nest.map_structure(assert_same, outputs, expected)
+
+
+@pytest.mark.parametrize("kind", LAYERS, ids=lambda kind: kind.__name__)
+def test_a_layer_works_under_a_dtype_policy(kind, policy, rng):
+    layer, x = LAYERS[kind]()
+    plain, x = kind.from_config(layer.get_config() | {"dtype": "float32"}), tf.constant(x)
+    # Squared distances between such rows would overflow float16.
+    x = 200 * x if kind is tfsom.Prototypes else x
+    layer(x), plain(x)
+    for weight in plain.trainable_weights:
+        weight.assign(rng.normal(size=weight.shape))
+    layer.set_weights(plain.get_weights())
+    expected = plain(x).numpy()
+    assert_allclose(np.float32(layer(x)), expected, atol=0.05 * np.abs(expected).max())
+
+
+@every_model
+def test_compile_is_needless_and_refuses_arguments(models, name):
+    models[name].compile()
+    for arguments in [{"optimizer": "sgd"}, {"loss": "mse"}, {"metrics": ["mae"]}]:
+        with pytest.raises(
+            ValueError, match="no optimizer" if "elm" in name else "`learning_rate`|_rate`"
+        ):
+            models[name].compile(**arguments)
+    with pytest.raises(NotImplementedError, match="partial_fit"):
+        models[name].train_on_batch(*CASES[name][1])
+
+
 def test_what_cannot_fit_in_memory_is_refused(models, monkeypatch):
     monkeypatch.setattr(checks, "memory_size", lambda: 20_000)
     som, elm = models["som"], models["elm"]

@@ -96,5 +96,5 @@ def test_a_backup_is_refused_under_other_options_or_rows(tmp_path):
     backup_in(tmp_path, "som")
     with pytest.raises(ValueError, match="differs in: exact, standardize"):
         fitted("exact som", backup_dir=tmp_path)
-    with pytest.raises(ValueError, match="differs in: the data"):
+    with pytest.raises(ValueError, match="differs in: the data's rows"):
         fitted("som", data=[ROWS + 5], backup_dir=tmp_path)

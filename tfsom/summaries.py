@@ -11,7 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from tensorboard.plugins import projector
 
-from tfsom.core import checks, training
+from tfsom.core import checks, files, training
 from tfsom.plots.offered import pictures
 from tfsom.som.model import SelfOrganizingMap
 
@@ -86,13 +86,13 @@ def _project(som: SelfOrganizingMap, log_dir: str) -> None:
     # Centred, since the projector holds float32.
     points = np.float32(points if som.options.metric == "cosine" else points - points.mean(axis=0))
     config = projector.ProjectorConfig()
-    files = {"tensor_path": "codebook.tsv", "metadata_path": "units.tsv"}
-    config.embeddings.add(tensor_name="codebook", tensor_shape=points.shape, **files)
-    with tf.io.gfile.GFile(os.path.join(log_dir, files["tensor_path"]), "w") as file:
-        np.savetxt(file, points, "%.6g", "\t")
-    with tf.io.gfile.GFile(os.path.join(log_dir, files["metadata_path"]), "w") as file:
-        places = zip(units, *np.divmod(units, som.n), strict=True)
-        file.write("unit\trow\tcolumn\n" + "".join("{}\t{}\t{}\n".format(*p) for p in places))
+    paths = {"tensor_path": "codebook.tsv", "metadata_path": "units.tsv"}
+    config.embeddings.add(tensor_name="codebook", tensor_shape=points.shape, **paths)
+    with files.replacing(tf.io.gfile.join(log_dir, paths["tensor_path"])) as draft:
+        np.savetxt(draft, points, "%.6g", "\t")
+    with files.replacing(tf.io.gfile.join(log_dir, paths["metadata_path"])) as draft:
+        places = np.c_[units, *np.divmod(units, som.n)]
+        np.savetxt(draft, places, "%d", "\t", header="unit\trow\tcolumn", comments="")
     projector.visualize_embeddings(log_dir, config)
 
 

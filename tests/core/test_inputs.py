@@ -167,6 +167,19 @@ def test_a_stream_that_fails_in_a_later_epoch_changes_nothing(x):
     assert_array_equal(som.output_weights, before)
 
 
+@pytest.mark.parametrize("size", [None, 67])
+def test_a_source_that_cannot_start_again_gives_all_its_rows_or_an_error(som, x, size):
+    def once():
+        source = iter(x if size is None else np.split(x, 3))
+        spec = tf.TensorSpec(None, tf.float64)
+        return tf.data.Dataset.from_generator(lambda: source, output_signature=spec)
+
+    assert_array_equal(som.predict(once()), som.predict(x))
+    assert_array_equal(fitted(once()).output_weights, fitted(x).output_weights)
+    with pytest.raises(tfsom.DataError, match="second pass"):
+        fitted(once(), exact=True)
+
+
 def test_a_classifier_refuses_a_missing_value(x):
     nullable = pd.DataFrame([[1, 2, 3], [1, None, 3]], dtype="Int64")
     for row, rows in {

@@ -75,8 +75,8 @@ def test_damage_is_named_or_harmless(som, path, rng):
 
 
 def test_a_newer_format_is_refused(path):
-    edit_config(path, lambda saved: saved["config"].update(format_version=2, novelty=1))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    edit_config(path, lambda saved: saved["config"].update(format_version=9, novelty=1))
+    with pytest.raises(ValueError, match=r"format 9.*Upgrade"):
         tfsom.load(path)
 
 

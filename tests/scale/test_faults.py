@@ -85,9 +85,9 @@ def test_another_fits_backup_and_a_damaged_one_are_refused(tmp_path):
         fitted("som", backup_dir=tmp_path, callbacks=[failing_in(1)])
     with pytest.raises(ValueError, match="differs in: exact, standardize"):
         fitted("exact som", backup_dir=tmp_path)
-    with pytest.raises(ValueError, match="differs in: rows"):
+    with pytest.raises(ValueError, match="differs in: the data's rows"):
         fitted("som", data=[ROWS[:99]], backup_dir=tmp_path)
-    with pytest.raises(ValueError, match="differs in: the data's values"):
+    with pytest.raises(ValueError, match="differs in: the data's rows"):
         fitted("som", data=[ROWS + 5], backup_dir=tmp_path)
     with pytest.raises(ValueError, match="`backup_dir` must be a folder"):
         fitted("som", backup_dir=tmp_path / "backup.npz")
@@ -125,6 +125,8 @@ def test_a_full_disk_and_a_bad_record_damage_nothing(tmp_path, monkeypatch):
         )
 
     def full(descriptor):
+        if not os.fstat(descriptor).st_size:
+            return
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)

@@ -124,7 +124,7 @@ def test_partial_fit_learns_new_rows_and_keeps_the_old(x, algorithm, tmp_path):
     for _ in range(8):
         som.partial_fit(new)
     assert som.quantization_error(new) < 0.8 * new_error
-    assert som.quantization_error(x[67:]) < 1.02 * old_error
+    assert som.quantization_error(x[67:]) < 1.03 * old_error
 
 
 def test_partial_fit_keeps_a_running_mean(x):

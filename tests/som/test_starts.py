@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 
 import tfsom
 from tests.helpers import fitted
@@ -45,3 +46,11 @@ def test_the_seed_fixes_the_map(rng):
     first, same, other = (fitted(x, seed=seed, init="random").output_weights for seed in (1, 1, 2))
     assert_array_equal(first, same)
     assert not np.allclose(first, other)
+
+
+@pytest.mark.parametrize("options", [{}, {"initial_learning_rate": 0.1}, {"algorithm": "online"}])
+def test_weights_stay_within_the_range_of_the_data(options):
+    x = load_digits().data[:500]
+    weights = fitted(x, 6, 6, **options).output_weights
+    assert (x.min(axis=0) <= weights).all()
+    assert (weights <= x.max(axis=0)).all()

@@ -2,16 +2,16 @@
 
 import io
 import json
-import pathlib
-import shutil
-import tempfile
 import zipfile
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import saving, workers
+from tfsom.core import files, fingerprints, sampling, saving, workers
+from tfsom.core.fingerprints import Fingerprint
+from tfsom.core.rows import Rows
 
 FILE_NAME = "backup.npz"
 
@@ -22,31 +22,29 @@ Arrays = dict[str, list[np.ndarray]]
 class Backup:
     """Only the chief touches the folder; it sends what it finds there to the other workers."""
 
-    def __init__(self, folder: saving.Path, strategy: tf.distribute.Strategy) -> None:
-        self.path, self.writes = pathlib.Path(folder, FILE_NAME), workers.is_chief(strategy)
-        if self.writes:
-            _check_writable(self.path.parent)
-        content = self.path.read_bytes() if self.writes and self.path.exists() else b""
+    def __init__(self, folder: files.Path, strategy: tf.distribute.Strategy) -> None:
+        self.path, self.writes = tf.io.gfile.join(folder, FILE_NAME), workers.is_chief(strategy)
+        content = self._open(folder) if self.writes else b""
         content = workers.from_chief(strategy, np.frombuffer(content, np.uint8)).tobytes()
         self.facts: dict[str, Any] = {}
         self.arrays: Arrays = {}
         if content:
             self._read(content)
 
-    def check(self, identity: dict[str, Any], sample: np.ndarray) -> None:
-        """Refuse to go on from another fit's state. A stream's `sample` may differ by chance."""
-        numbers = np.ma.masked_invalid(
-            np.zeros((1, 1)) if sample.dtype.kind == "O" else sample.astype(float)
-        )
-        mean, spread = numbers.mean(axis=0).filled(np.nan), numbers.std(axis=0).filled(np.nan)
-        self._moments = [mean, spread]
+    def check(self, identity: dict[str, Any], data: Mapping[str, Rows]) -> None:
+        """Refuse to go on from a fit with another `identity` or other `data`. Reads the data."""
         self._identity = json.loads(json.dumps(identity))
+        self._fingerprints: Arrays = {}
         earlier = self.facts.get("identity", self._identity)
-        changed = [key for key in earlier | identity if earlier.get(key) != self._identity.get(key)]
-        if self.arrays and not changed:
-            old_mean, old_spread = self.arrays["moments"]
-            leeway = 0.25 * np.maximum(spread, old_spread) + 1e-12 * np.abs(mean)
-            changed = ["the data's values"] if (np.abs(mean - old_mean) > leeway).any() else []
+        changed = [key for key in earlier if earlier[key] != self._identity.get(key)]
+        for name, rows in {} if changed else data.items():
+            old = Fingerprint(*self.arrays[name]) if name in self.arrays else None
+            now = fingerprints.fingerprint(rows, old.scaling if old else None)
+            self._fingerprints[name] = list(now)
+            if old and (part := fingerprints.difference(rows, now, old)):
+                changed.append(f"the {name}'s {part}")
+        if "moments" in self.arrays and not changed and self._differs_in_format_1(data["data"]):
+            changed.append("the data's rows")
         if changed:
             raise ValueError(
                 f"{self.path} is from a fit that differs in: {', '.join(changed)}. Delete it, or "
@@ -56,7 +54,7 @@ class Backup:
     def write(self, facts: dict[str, Any], arrays: Arrays) -> None:
         if not self.writes:
             return
-        arrays = arrays | {"moments": self._moments}
+        arrays = arrays | self._fingerprints
         sizes = {name: len(own) for name, own in arrays.items()}
         header = facts | {
             "identity": self._identity,
@@ -68,15 +66,29 @@ class Backup:
             for name, own in arrays.items()
             for place, array in enumerate(own)
         }
-        with saving.replacing(self.path) as draft:
+        with files.replacing(self.path) as draft:
             np.savez(draft, header=json.dumps(header, default=float), **named)
 
     def remove(self) -> None:
-        """Delete the file, and the drafts that a kill has left."""
         if self.writes:
-            self.path.unlink(missing_ok=True)
-            for draft in self.path.parent.glob(f"{saving.draft_prefix(self.path)}*"):
-                shutil.rmtree(draft)
+            files.remove(self.path)
+
+    def _open(self, folder: files.Path) -> bytes:
+        """The file's content, if there is one. A folder that cannot be written to fails now."""
+        trial = f"{self.path}.trial"
+        try:
+            with files.replacing(trial) as draft:
+                draft.touch()
+            files.remove(trial)
+        except OSError as error:
+            raise ValueError(
+                f"`backup_dir` must be a folder that can be written to, and {folder} is not: "
+                f"{error.__cause__}"
+            ) from error
+        if not files.exists(self.path):
+            return b""
+        with tf.io.gfile.GFile(self.path, "rb") as file:
+            return file.read()
 
     def _read(self, content: bytes) -> None:
         try:
@@ -90,13 +102,27 @@ class Backup:
             raise ValueError(
                 f"{self.path} cannot be resumed ({error}). Delete it to start afresh."
             ) from error
+        if "moments" in self.arrays:
+            self._migrate_format_1()
 
+    def _migrate_format_1(self) -> None:
+        """Its identity counted the rows, and knew only column names that were text."""
+        identity = self.facts["identity"]
+        del identity["format_version"]
+        self.facts["rows"] = identity.pop("rows")
+        if identity["features"].endswith("names=None)"):
+            del identity["features"]
 
-def _check_writable(folder: pathlib.Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise ValueError(
-            f"`backup_dir` must be a folder that can be written to: {error}"
-        ) from error
+    def _differs_in_format_1(self, rows: Rows) -> bool:
+        """That format knows only the number of rows, and the moments of a sample."""
+        old_mean, old_spread = self.arrays["moments"]
+        if self.facts["rows"] not in (0, rows.count):
+            return True
+        if not rows.features.numeric:
+            return False
+        sample = np.ma.masked_invalid(sampling.fixed_sample(rows, 20_000).data.x.astype(float))
+        mean, spread = sample.mean(axis=0).filled(np.nan), sample.std(axis=0).filled(np.nan)
+        if mean.shape != old_mean.shape:
+            return True
+        leeway = 0.25 * np.maximum(spread, old_spread) + 1e-12 * np.abs(mean)
+        return bool((np.abs(mean - old_mean) > leeway).any())

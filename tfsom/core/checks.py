@@ -1,8 +1,10 @@
 """Errors, and checks of options that name the argument, what is accepted and what arrived."""
 
+import functools
 import math
 import numbers
 import os
+import pathlib
 import random
 from collections.abc import Collection
 from typing import Any
@@ -57,19 +59,44 @@ def optional_number(name: str, value: Any, interval: str) -> float | None:
 
 
 def room_for(what: str, size: float, remedy: str) -> None:
-    """Refuse `size` bytes if they and a copy would not fit in this machine's memory."""
+    """Refuse `size` bytes if they and a copy would not fit in memory."""
     if 2 * size > memory_size():
         raise MemoryError(
-            f"{what} would take {size / 1e9:,.1f} GB, over half of this machine's "
-            f"{memory_size() / 1e9:,.1f} GB. {remedy}"
+            f"{what} would take {size / 1e9:,.1f} GB, over half of the "
+            f"{memory_size() / 1e9:,.1f} GB of memory. {remedy}"
         )
 
 
-def memory_size() -> float:
-    """In bytes; infinite on Windows, which has no such call."""
+@functools.cache
+def memory_size(root: pathlib.Path = pathlib.Path("/")) -> float:
+    """The machine's bytes, or a container's cap if lower. Windows has no such call."""
     if os.name != "posix":
         return math.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    listing, groups = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        # Version 1 of cgroups names its controllers. In both, the cap of any parent holds.
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        own = pathlib.Path(group.lstrip("/"))
+        caps = (groups / controllers / folder / name for folder in (own, *own.parents))
+        texts = (cap.read_text().strip() for cap in caps if os.access(cap, os.R_OK))
+        sizes += [int(text) for text in texts if text.isdigit()]
+    return min(sizes)
+
+
+def same_process() -> None:
+    """Refuse to work in a fork of a process that has: TensorFlow's threads did not come along."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "TensorFlow cannot run in a process that was forked after it started. Start processes "
+            'by spawn, as with `multiprocessing.get_context("spawn")`.'
+        )
+
+
+_first_process = functools.cache(os.getpid)
 
 
 def some_seed(seed: int | None) -> int:

@@ -30,12 +30,11 @@ class Classifier(Model):
 
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """The label of each row. `verbose` is taken as in Keras, and unused."""
-        positions = self._by_rows(lambda rows: tf.argmax(self._scores(rows), 1), x, batch_size)
-        return self._classes[positions]
+        return self.classes[self._by_scores(lambda scores: tf.argmax(scores, 1), x, batch_size)]
 
     def predict_proba(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
         """Calibrated probabilities, (rows, classes), in the order of `classes`."""
-        return self._by_rows(lambda rows: self._probabilities(self._scores(rows)), x, batch_size)
+        return self._by_scores(self._probabilities, x, batch_size)
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The share of rows that get their own label."""
@@ -45,14 +44,18 @@ class Classifier(Model):
     def confusion_matrix(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
         """Rows (or their weight) by true class down and predicted class across."""
         rows = self._read(x, y, sample_weight, labelled=True)
-        batches = (self._encoded(batch, self._classes) for batch in rows.batches())
+        batches = (self._encoded(batch, self._classes) for batch in rows.blocks(len(self._classes)))
         outcomes = ((b.y, np.argmax(self._scores(b.x), axis=1), b.weight) for b in batches)
         return labels.confusion(outcomes, len(self._classes))
+
+    def _by_scores(self, function: Callable[[Any], Any], x: Any, batch_size: int | None) -> Any:
+        width = len(self.classes)
+        return self._by_rows(lambda rows: function(self._scores(rows)), x, batch_size, width)
 
     def _measure_by(self, losses: Callable[[Any, Any], Any], rows: Rows) -> training.Logs:
         """The accuracy, and the mean of `losses` of each row's scores and class position."""
         sums = np.zeros(3)
-        for batch in rows.batches():
+        for batch in rows.blocks(len(self._classes)):
             x, y, weight = self._encoded(batch, self._classes)
             scores = self._scores(x).numpy()
             sums += training.tally(losses(scores, y), scores.argmax(axis=1) == y, weight)

@@ -14,6 +14,8 @@ from tfsom.core.rows import Batch, Rows, concatenate
 
 # `tf.data` regroups small batches into pieces of this size, without a trip to Python for each.
 PIECE_VALUES = 2**20
+# With more, a slow pipeline would show no progress for long.
+PIECE_ROWS = 2**14
 
 
 class DatasetRows(Rows):
@@ -39,18 +41,24 @@ class DatasetRows(Rows):
         refuse_endless(dataset, steps_per_epoch)
         if not labelled and _parts(dataset.element_spec).y is not None:
             dataset = map_whole(dataset, _without_targets)
-        dataset = _with_known_shapes(dataset)
-        if not _is_batched(_parts(dataset.element_spec, labelled).x):
-            dataset = dataset.batch((batch_size or 1) if steps_per_epoch else 1024)
-        self._dataset, features = _as_batches(dataset, expected, labelled)
+
+        def prepared(source: tf.data.Dataset) -> tuple[tf.data.Dataset, Features]:
+            if not _is_batched(_parts(source.element_spec, labelled).x):
+                source = source.batch((batch_size or 1) if steps_per_epoch else 1024)
+            return _as_batches(source, expected, labelled)
+
+        dataset, begun = _with_known_shapes(dataset)
+        self._dataset, features = prepared(dataset)
+        self._begun = None if begun is None else prepared(begun)[0]
         super().__init__(features, batch_size, gaps)
         self._steps = steps_per_epoch
         self._all_steps = steps_per_epoch * max(epochs, 1) if steps_per_epoch else -1
         self._endless: Iterator[Any] | None = None
 
     def pieces(self) -> Iterator[Batch]:
-        size = PIECE_VALUES // self.features.width + 1
-        return self._read(self._dataset.take(self._all_steps).rebatch(size).as_numpy_iterator())
+        size = min(PIECE_VALUES // self.features.width + 1, PIECE_ROWS)
+        dataset, self._begun = self._dataset if self._begun is None else self._begun, None
+        return self._read(dataset.take(self._all_steps).rebatch(size).as_numpy_iterator())
 
     def batches(self) -> Iterator[Batch]:
         return self._joined(self.pieces())
@@ -104,15 +112,18 @@ def _without_targets(element: Any) -> Any:
     return x if weight is None else (x, weight, weight)
 
 
-def _with_known_shapes(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Python sources often leave ranks and widths open; the first element tells them."""
+def _with_known_shapes(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, tf.data.Dataset | None]:
+    """Python sources often leave ranks and widths open; the first element tells them.
+
+    The second result goes on with the pass that this began, since a source may have only one.
+    """
     specs = tf.nest.flatten(dataset.element_spec)
     if not all(isinstance(spec, tf.TensorSpec) for spec in specs):
         raise DataError("The dataset holds sparse or ragged values. Make them dense tensors.")
     if all(spec.shape[1:].is_fully_defined() for spec in specs):
-        return dataset
+        return dataset, None
     with reading():
-        first = next(iter(dataset), None)
+        first = next(iterator := iter(dataset), None)
     if first is None:
         raise DataError("The data has no rows.")
 
@@ -121,7 +132,14 @@ def _with_known_shapes(dataset: tf.data.Dataset) -> tf.data.Dataset:
             return tf.ensure_shape(part, example.shape)
         return tf.ensure_shape(part, [None, *example.shape[1:]] if example.ndim else [])
 
-    return map_whole(dataset, lambda element: tf.nest.map_structure(fix, element, first))
+    def fixed(source: tf.data.Dataset) -> tf.data.Dataset:
+        return map_whole(source, lambda element: tf.nest.map_structure(fix, element, first))
+
+    plain = tf.autograph.experimental.do_not_convert
+    rest = map_whole(tf.data.Dataset.range(2**62), lambda _: iterator.get_next_as_optional())
+    rest = rest.take_while(plain(lambda element: element.has_value()))
+    rest = map_whole(rest, lambda element: element.get_value())
+    return fixed(dataset), fixed(tf.data.Dataset.from_tensors(first).concatenate(rest))
 
 
 def map_whole(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:

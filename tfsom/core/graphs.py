@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfsom.core import checks
+
 # Enough blocks to hide the gaps between small ops, few enough to bound memory.
 BLOCKS_IN_FLIGHT = 4
 
@@ -45,6 +47,7 @@ def traced(function: Callable[..., Any], *, differentiable: bool = True) -> Call
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
+        checks.same_process()
         tensors = []
 
         def describe(value: Any) -> Any:

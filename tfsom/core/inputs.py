@@ -48,6 +48,7 @@ def check_arguments(
     x: Any, y: Any, sample_weight: Any, batch_size: int | None, steps_per_epoch: int | None
 ) -> None:
     """Refuse what does not go with this kind of `x`."""
+    checks.same_process()
     for name, value in {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch}.items():
         if value is not None:
             checks.integer(name, value)

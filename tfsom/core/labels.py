@@ -7,6 +7,7 @@ import numpy as np
 
 from tfsom.core import checks, workers
 from tfsom.core.checks import DataError
+from tfsom.core.features import unmasked
 from tfsom.core.rows import Batch
 
 ClassWeight = str | list[list[Any]] | None
@@ -16,7 +17,7 @@ def as_labels(y: Any) -> np.ndarray:
     """`y` as a vector of one plain type. TensorFlow's byte strings become text."""
     if y is None:
         raise DataError("This model needs labels: pass `y`, or a dataset of `(x, y)`.")
-    y = np.asarray(y)
+    y = np.asarray(unmasked(y))
     if y.ndim == 0 or y.shape[1:] not in [(), (1,)]:
         raise DataError(f"`y` must hold one label a row. Received shape: {y.shape}")
     y = y.ravel()
@@ -27,6 +28,8 @@ def as_labels(y: Any) -> np.ndarray:
             names = sorted(kind.__name__ for kind in types)
             raise DataError(f"Labels are missing, or of mixed types: {names}")
         y = np.array(items)
+    if y.dtype.kind == "V":
+        y = y.astype(np.float32)
     if y.dtype.kind in "fMm" and np.isnan(y).any():
         raise DataError("Some labels are missing (NaN).")
     return y

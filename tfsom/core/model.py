@@ -11,10 +11,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, garbage, inputs, sampling, saving, shards, training, workers
+from tfsom.core import checks, files, garbage, inputs, sampling, saving, shards, training, workers
 from tfsom.core.backup import Backup
-from tfsom.core.features import Features, as_matrix, as_tensor_matrix
+from tfsom.core.features import Features, as_matrix, as_tensor_matrix, unmasked
 from tfsom.core.findings import Findings
+from tfsom.core.progress import RowCounter
 from tfsom.core.rows import Rows
 
 
@@ -36,7 +37,8 @@ class Model(keras.Model):
                 f"Its options are: {', '.join(valid)}."
             )
         # Without `autocast=False`, Keras would round float64 input to float32 before `call`.
-        super().__init__(name=name, autocast=False)
+        # A global policy of mixed precision would round the weights too.
+        super().__init__(name=name, autocast=False, dtype="float32")
         self.options = options
         self.seed = None if seed is None else checks.integer("seed", seed, minimum=0)
         self.optimizer = None  # Keras' callbacks read it.
@@ -81,7 +83,7 @@ class Model(keras.Model):
         sample_weight: Any = None,
         validation_data: Any = None,
         callbacks: Sequence[keras.callbacks.Callback] | None = None,
-        backup_dir: saving.Path | None = None,
+        backup_dir: files.Path | None = None,
         verbose: int | str = "auto",
     ) -> keras.callbacks.History:
         """Train afresh, or from a backup. Bad data raises `DataError`, and changes nothing.
@@ -136,7 +138,10 @@ class Model(keras.Model):
                 request = dataclasses.replace(request, seed=backup.facts["seed"])
             trainer, validation = make_trainer(request), request.validation
             if backup:
-                backup.check(self._identity(request, trainer), next(trainer.preview().batches()).x)
+                data = {"data": request.rows} | (
+                    {"validation data": validation} if validation else {}
+                )
+                backup.check(self._identity(request, trainer, arguments), data)
             loop = training.Loop(self, trainer, request, backup)
             validate = None if validation is None else lambda: self._measure(validation)
             with self._changing(loop):
@@ -152,19 +157,23 @@ class Model(keras.Model):
             x,
             y,
             arguments.sample_weight,
-            expected=self._features,
+            expected=self._features and dataclasses.replace(self._features, exact=True),
             labelled=self.labelled,
             batch_size=arguments.batch_size,
             steps_per_epoch=arguments.steps_per_epoch,
             epochs=epochs,
         )
-        rows = shards.agree_on(strategy, rows)
-        validation = self._validation_rows(arguments.validation_data, rows.features)
+        rows = self._shared(rows, arguments.verbosity)
+        validation = self._validation_rows(arguments, rows.features)
         seed = int(workers.from_chief(strategy, str(checks.some_seed(self.seed))))
         resumes = partial and self._fitted
         return training.Request(
             rows, validation, epochs, given, arguments.batch_size, seed, partial, resumes, classes
         )
+
+    def _shared(self, rows: Rows, verbosity: int) -> Rows:
+        rows.counter = RowCounter(verbosity) if verbosity and not rows.count else None
+        return shards.agree_on(self.distribute_strategy, rows)
 
     @contextlib.contextmanager
     def _changing(self, loop: training.Loop) -> Iterator[None]:
@@ -173,6 +182,7 @@ class Model(keras.Model):
         Without one, or if the data is bad, it stays as it was.
         """
         restore, history = (self._restorer() if self._fitted else None), self.history
+        shape = self._features, self._layout
         self._build_for(loop.request.rows.features, loop.trainer.layout)
         try:
             self._fitted = True
@@ -184,19 +194,27 @@ class Model(keras.Model):
             else:
                 self._fitted, self.history = False, history
                 if restore:
+                    self._features, self._layout = shape
                     restore()
             raise
         finally:
             self.optimizer = None
 
-    def _identity(self, request: training.Request, trainer: training.Trainer) -> dict[str, Any]:
-        """What must be the same for a fit to take up a backup."""
-        options = {name: value for name, value in self.get_config().items() if name != "name"}
+    def _identity(
+        self, request: training.Request, trainer: training.Trainer, arguments: training.FitArguments
+    ) -> dict[str, Any]:
+        """What must be the same, besides the data, for a fit to take up a backup."""
+        options = self.get_config()
+        del options["name"], options["format_version"]
         layout = {name: np.asarray(value, str).tolist() for name, value in trainer.layout.items()}
-        data = {"features": repr(request.rows.features), "rows": request.rows.count}
+        data = {
+            "features": repr(request.rows.features),
+            "validation_data": bool(request.validation),
+        }
         fit = {
             "epochs": request.epochs,
             "batch_size": request.batch_size,
+            "steps_per_epoch": arguments.steps_per_epoch,
             "partial": request.partial,
         }
         return {"model": type(self).__name__} | options | data | layout | fit
@@ -231,17 +249,17 @@ class Model(keras.Model):
             print(" - ".join(f"{name}: {value:.4g}" for name, value in logs.items()))
         return logs if return_dict else list(logs.values())
 
-    def _validation_rows(self, data: Any, features: Features) -> Rows | None:
-        if data is None:
+    def _validation_rows(self, arguments: training.FitArguments, features: Features) -> Rows | None:
+        if (data := arguments.validation_data) is None:
             return None
         parts = keras.utils.unpack_x_y_sample_weight(data) if isinstance(data, tuple) else (data,)
         try:
             rows = self._rows(*parts, expected=features, labelled=self.labelled)
+            rows = self._shared(rows, arguments.verbosity)
             for _ in rows.pieces():
                 pass
         except checks.DataError as error:
             raise checks.DataError(f"In `validation_data`: {error}") from error
-        rows = shards.agree_on(self.distribute_strategy, rows)
         # All workers must log the same values, or they would stop at different epochs.
         return sampling.hold(rows, 1, np.random.default_rng(0))[0] if rows.shared_by else rows
 
@@ -260,24 +278,21 @@ class Model(keras.Model):
         )
 
     def _by_rows(
-        self, function: Callable[[Any], Any], x: Any, batch_size: int | None
+        self, function: Callable[[Any], Any], x: Any, batch_size: int | None = None, width: int = 1
     ) -> np.ndarray:
-        """`function` of each batch of `x`, joined."""
-        batches = self._read(x, batch_size=batch_size).batches()
-        return np.concatenate([function(batch.x) for batch in batches])
-
-    def _table(
-        self, function: Callable[[Any], Any], x: Any, width: int, depth: int = 1
-    ) -> np.ndarray:
-        """As `_by_rows` for a wide result, in blocks. Each value takes `depth` to compute."""
-        rows, parts, done, size = self._read(x), [], 0, 2**20 // (width * depth) + 1
-        for batch in rows.batches():
-            done += len(batch.x)
-            count = max(rows.count, done)
-            remedy = "Ask for fewer rows at a time."
-            checks.room_for(f"A result of {count:,} × {width:,}", 8.0 * count * width, remedy)
-            parts += [function(block.x) for block in batch.split(size)]
-        return np.concatenate(parts)
+        """`function` of each block of `x`, joined. It works with `width` values for each row."""
+        rows, result, done = self._read(x, batch_size=batch_size), np.zeros(0), 0
+        for block in rows.blocks(width):
+            part = np.asarray(function(block.x))
+            shape = max(rows.count, done + len(part)), *part.shape[1:]
+            what = f"A result of {' × '.join(f'{side:,}' for side in shape)}"
+            checks.room_for(what, part.itemsize * math.prod(shape), "Ask for fewer rows at a time.")
+            # It grows in place, where joining the parts would take the memory twice.
+            result = result if done else np.empty(shape, part.dtype)
+            result.resize(shape, refcheck=False)
+            result[done : done + len(part)] = part
+            done += len(part)
+        return result[:done]
 
     def _fitted_features(self) -> Features:
         if not self._fitted or self._features is None:
@@ -285,13 +300,14 @@ class Model(keras.Model):
         return self._features
 
     def _build_for(self, features: Features, layout: Mapping[str, Any]) -> None:
+        self._layout = layout
         if not self.built:
-            self._layout = layout
             self.build((None, features.width))
         self._features = features
 
     def build(self, input_shape: Sequence[int | None]) -> None:
         """Create empty weights for rows of shape (None, features), for `load_weights` to fill."""
+        checks.same_process()
         self._features = Features(checks.integer("features", input_shape[-1]))
         with self.distribute_strategy.scope():
             self._add_weights(self._features.width, **self._layout)
@@ -300,9 +316,10 @@ class Model(keras.Model):
     def __call__(self, x: Any, **keywords: Any) -> Any:
         # Keras would otherwise build the model here, and answer from empty weights.
         features = self._fitted_features()
+        checks.same_process()
         if isinstance(x, list) or hasattr(x, "columns"):
             x = as_matrix(x, features)[0]
-        return super().__call__(x, **keywords)
+        return super().__call__(unmasked(x), **keywords)
 
     def call(self, x: Any) -> dict[str, tf.Tensor]:
         """The graph interface: named outputs for a batch, or for a dict of its columns."""
@@ -316,33 +333,72 @@ class Model(keras.Model):
             own.clear()
         self._fitted = self.built
 
-    def load_weights(self, filepath: saving.Path, **keywords: Any) -> None:
+    def load_weights(self, filepath: files.Path, **keywords: Any) -> None:
         if not self.built:
             raise checks.NotFittedError("Weights need a shape first: call `build` or `fit`.")
-        super().load_weights(filepath, **keywords)
+        with files.local_copy(filepath) as local:
+            super().load_weights(local, **keywords)
         self._fitted = self.built
 
-    def save(self, filepath: saving.Path, overwrite: bool = True) -> None:
+    def save(self, filepath: files.Path, overwrite: bool = True) -> None:
         """Write a `.keras` file for `tfsom.load`. A failed save leaves an earlier file whole."""
         self._fitted_features()
-        if not os.fspath(filepath).endswith(".keras"):
-            raise ValueError(f"The file name must end in .keras. Received: {filepath}")
-        if not overwrite and os.path.exists(filepath):
-            raise FileExistsError(f"{filepath} exists, and `overwrite` is False.")
-        if workers.is_chief(self.distribute_strategy):
-            with saving.replacing(filepath) as draft:
+        if self._writes(filepath, ".keras", overwrite):
+            with files.replacing(filepath) as draft:
                 super().save(draft)
 
-    def save_weights(self, filepath: saving.Path, *arguments: Any, **keywords: Any) -> None:
-        if workers.is_chief(self.distribute_strategy):
-            super().save_weights(filepath, *arguments, **keywords)
+    def save_weights(self, filepath: files.Path, overwrite: bool = True) -> None:
+        """Write a `.weights.h5` file. A failed save leaves an earlier file whole."""
+        if self._writes(filepath, ".weights.h5", overwrite):
+            super().save_weights(buffer := saving.WeightsBuffer())
+            with files.replacing(filepath) as draft:
+                draft.write_bytes(buffer.getbuffer())
 
-    def export(self, filepath: saving.Path, *, input_signature: Any = None, **keywords: Any) -> Any:
+    def export(
+        self,
+        filepath: files.Path,
+        format: str = "tf_saved_model",
+        *,
+        input_signature: Any = None,
+        verbose: bool | None = None,
+        **keywords: Any,
+    ) -> None:
         """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""
+        checks.choice("format", format, ["tf_saved_model"])
         signature = input_signature or [tf.TensorSpec([None, self._fitted_features().width])]
-        if not workers.is_chief(self.distribute_strategy):
-            return None
-        return super().export(os.fspath(filepath), input_signature=signature, **keywords)
+        if self._writes(filepath, "", overwrite=True):
+            with files.replacing(filepath) as draft:
+                super().export(str(draft), input_signature=signature, verbose=False, **keywords)
+            if verbose or verbose is None:
+                print(f"Saved a SavedModel at {filepath}. Its `serve` takes {signature}.")
+
+    def _writes(self, path: files.Path, ending: str, overwrite: bool) -> bool:
+        """Whether this worker writes the file, if the path will do."""
+        if not os.fspath(path).endswith(ending):
+            raise ValueError(f"The file name must end in {ending}. Received: {path}")
+        if not overwrite and files.exists(path):
+            raise FileExistsError(f"{path} exists, and `overwrite` is False.")
+        return workers.is_chief(self.distribute_strategy)
+
+    def compile(self, *arguments: Any, **keywords: Any) -> None:
+        """Not needed. The model has its own loss and way to train, so it refuses any argument."""
+        if arguments or keywords:
+            name, known = type(self).__name__, vars(self.options)
+            steps = [f"`{key}`" for key in known if "learning_rate" in key or key == "optimizer"]
+            advice = f"Give {' or '.join(steps)} to {name}(…)" if steps else "It needs no optimizer"
+            raise ValueError(
+                f"A {name} has its own loss and way to train, which `compile` cannot change. "
+                f"{advice}; `evaluate` gives its measures, and a callback can log others."
+            )
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """A file may hold the arguments of a `compile`, which had no effect."""
+
+    def train_on_batch(self, *arguments: Any, **keywords: Any) -> None:
+        raise NotImplementedError("Use `fit` or, to learn batch by batch, `partial_fit`.")
+
+    def test_on_batch(self, *arguments: Any, **keywords: Any) -> None:
+        raise NotImplementedError("Use `evaluate`.")
 
     def get_config(self) -> dict[str, Any]:
         options = {

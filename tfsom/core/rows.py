@@ -10,11 +10,14 @@ import numpy as np
 from tfsom.core import features as columns
 from tfsom.core.checks import DataError
 from tfsom.core.features import Features
+from tfsom.core.progress import RowCounter
 
 # The search prunes better with more rows, but past 32 MB each batch needs fresh memory pages.
 BATCH_VALUES = 7_000_000
 MAX_BATCH_ROWS = 2**20
 MIN_BATCH_ROWS = 2**13
+# A block's result has so many values.
+BLOCK_VALUES = 2**21
 RELEASE = getattr(mmap, "MADV_DONTNEED", None)  # not on Windows
 
 
@@ -54,6 +57,7 @@ def as_targets(y: Any, rows: int) -> np.ndarray | None:
     """A user's `y` as an array."""
     if y is None:
         return None
+    y = columns.unmasked(y)
     array = np.asarray(y)
     if array.shape[:1] != (rows,):
         raise DataError(f"`y` has shape {array.shape} for {rows} rows.")
@@ -84,6 +88,7 @@ class Rows(abc.ABC):
         # Known after a whole pass.
         self.has_gaps, self.count = False, 0
         self.target_names: list[str] = []  # the columns of `y`, if it was a table
+        self.counter: RowCounter | None = None
         most = min(max(BATCH_VALUES // features.width, 1), MAX_BATCH_ROWS)
         # Sums do not depend on the batch size, so small batches would only cost time.
         self.batch_size = min(most, max(batch_size or most, MIN_BATCH_ROWS))
@@ -96,6 +101,11 @@ class Rows(abc.ABC):
     def pieces(self) -> Iterator[Batch]:
         """Every row once, in order, in the small parts that are cheapest to hand over."""
 
+    def blocks(self, width: int) -> Iterator[Batch]:
+        """`batches`, cut so that `width` values for each of their rows take little memory."""
+        size = BLOCK_VALUES // width + 1
+        return (block for batch in self.batches() for block in batch.split(size))
+
     def epoch(self) -> Iterator[Batch]:
         """The rows of the next epoch."""
         return self.batches()
@@ -107,6 +117,8 @@ class Rows(abc.ABC):
         rows, weighs_something = 0, False
         for batch in batches:
             self.has_gaps |= columns.check_values(batch.x, self.features, rows, self.allows_gaps)
+            if batch.y is not None and not self.allows_gaps:
+                columns.check_targets(batch.y, rows)
             if batch.weight is not None:
                 bad = np.flatnonzero(~(np.isfinite(batch.weight) & (batch.weight >= 0)))
                 if len(bad):
@@ -116,7 +128,11 @@ class Rows(abc.ABC):
                     )
             rows += len(batch.x)
             weighs_something |= batch.weight is None or bool(batch.weight.any())
+            if self.counter:
+                self.counter.update(rows)
             yield batch
+        if self.counter:
+            self.counter.finish(rows)
         if self.count and not rows:
             raise DataError("The dataset is empty on a second pass. Its source must start anew.")
         if not weighs_something:
@@ -147,7 +163,7 @@ class ArrayRows(Rows):
         x, features = columns.as_matrix(x, expected)
         data = Batch(x, as_targets(y, len(x)), as_weights(weight, len(x)))
         rows = cls(data, features, batch_size, gaps)
-        rows.target_names = [str(name) for name in getattr(y, "columns", [])]
+        rows.target_names = [columns.name_of(name) for name in getattr(y, "columns", [])]
         for _ in rows._checked(rows.pieces()):
             pass
         return rows

@@ -1,12 +1,11 @@
 """Which rows each worker answers for, so that a row counts once however the data was divided."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import workers
+from tfsom.core import fingerprints, workers
 from tfsom.core.checks import DataError
 from tfsom.core.rows import Batch, Rows
 
@@ -15,11 +14,17 @@ class Shard(Rows):
     """One worker's part of the rows. Sums and samples of it are completed by the other workers."""
 
     def __init__(
-        self, source: Rows, strategy: tf.distribute.Strategy, counts: np.ndarray, common: bool
+        self,
+        source: Rows,
+        strategy: tf.distribute.Strategy,
+        counts: np.ndarray,
+        common: bool,
+        keeps_order: bool,
     ) -> None:
         """`counts` are the rows of each worker's `source`; if `common`, all have the same ones."""
         super().__init__(source.features, source.batch_size)
         self.shared_by, self.target_names = strategy, source.target_names
+        self.keeps_order = keeps_order
         self.source, self.common, self.number = source, common, workers.number(strategy)
         self.count = int(counts[0] if common else counts.sum())
         #: The share of all rows that `source` has.
@@ -43,7 +48,7 @@ class Shard(Rows):
         for batch in batches:
             own = batch
             if self.common:
-                owners = _hashes(batch) % workers.count(self.shared_by)
+                owners = fingerprints.hashes(batch)[-1] % workers.count(self.shared_by)
                 own = batch.take(np.flatnonzero(owners == self.number))
             if len(own.x):
                 found = True
@@ -63,7 +68,10 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
     # The number of rows, and digests of them in any order and in this one.
     summary, seen = np.zeros(3, np.uint64), 0
     for batch in rows.batches():
-        hashes, places = _hashes(batch), np.arange(seen, seen + len(batch.x), dtype=np.uint64)
+        hashes, places = (
+            fingerprints.hashes(batch)[-1],
+            np.arange(seen, seen + len(batch.x), dtype=np.uint64),
+        )
         parts = len(hashes), hashes.sum(), (hashes * (2 * places + 1)).sum()
         summary += np.array(parts, np.uint64)
         seen += len(hashes)
@@ -77,21 +85,6 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
     same = (summaries == summary).all(axis=0)
     if same.all() and ordered.all():
         return rows
-    shard = Shard(rows, strategy, summaries[:, 0], common=bool(same[:2].all()))
+    shard = Shard(rows, strategy, summaries[:, 0], bool(same[:2].all()), bool(ordered.all()))
     shard.has_gaps = bool(gaps.any())
     return shard
-
-
-def _hashes(batch: Batch) -> np.ndarray:
-    """One number for each row with its target and weight, whatever their types."""
-    parts = [tf.fingerprint(_plain(part)) for part in batch.weighed() if part is not None]
-    # Hashed again, or the sum over rows would not tell which target goes with which row.
-    return tf.fingerprint(tf.concat(parts, axis=1)).numpy().view(np.uint64).ravel()
-
-
-def _plain(values: np.ndarray) -> Any:
-    if values.dtype.kind in "biuf":
-        return values.astype(np.float64)
-    items = values.ravel().tolist()
-    texts = [item if isinstance(item, bytes) else str(item).encode() for item in items]
-    return tf.reshape(tf.constant(texts), values.shape)

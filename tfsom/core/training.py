@@ -10,9 +10,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfsom.core import checks, graphs, saving, workers
+from tfsom.core import checks, files, graphs, workers
 from tfsom.core.backup import Arrays, Backup
 from tfsom.core.checks import DataError
+from tfsom.core.progress import ProgressBar
 from tfsom.core.rows import Rows
 
 Logs = dict[str, float]
@@ -28,11 +29,15 @@ class FitArguments:
     sample_weight: Any = None
     validation_data: Any = None
     callbacks: Sequence[keras.callbacks.Callback] | None = None
-    backup_dir: saving.Path | None = None
+    backup_dir: files.Path | None = None
     verbose: int | str = "auto"
 
     def __post_init__(self) -> None:
         checks.choice("verbose", self.verbose, ("auto", 0, 1, 2))
+
+    @property
+    def verbosity(self) -> int:
+        return 1 if self.verbose == "auto" else int(self.verbose)
 
     @classmethod
     def of(cls, keywords: dict[str, Any], **defaults: Any) -> "FitArguments":
@@ -158,23 +163,6 @@ class WritesFiles(keras.callbacks.Callback):
     """A callback that runs only on the chief, where there are several workers."""
 
 
-class ProgressBar(keras.callbacks.Callback):
-    """One bar for the whole fit, since an epoch takes milliseconds; at `verbose=2`, a line each."""
-
-    def on_train_begin(self, logs: Logs | None = None) -> None:
-        epochs, verbose = self.params["epochs"], self.params["verbose"]
-        self._bar = keras.utils.Progbar(epochs, verbose=verbose, unit_name="epoch")
-
-    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        epochs = self.params["epochs"]
-        # Keras would average the values over epochs, unless told that they are a state.
-        self._bar.stateful_metrics = set(logs)
-        last = epoch + 1 == epochs or self.model.stop_training
-        self._bar.update(
-            epoch + 1, list(logs.items()), finalize=last or self.params["verbose"] == 2
-        )
-
-
 class Loop:
     """Runs the epochs of a started trainer, until the last or until a callback stops them."""
 
@@ -191,8 +179,7 @@ class Loop:
     ) -> keras.callbacks.History:
         model, trainer = self.model, self.trainer
         epochs = trainer.epochs or self.request.epochs
-        verbose = 1 if arguments.verbose == "auto" else int(arguments.verbose)
-        listeners = self._listeners(arguments.callbacks, epochs, verbose)
+        listeners = self._listeners(arguments.callbacks, epochs, arguments.verbosity)
         model.stop_training = False
         logs: Logs = {}
         weights = model.weights

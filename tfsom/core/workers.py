@@ -22,10 +22,11 @@ class _OtherWorkerDataError(_OtherWorkerError, DataError):
     """Likewise, for bad data."""
 
 
-def count(strategy: tf.distribute.Strategy) -> int:
+def count(strategy: tf.distribute.Strategy | None) -> int:
     """How many processes share the work."""
-    replicas = strategy.num_replicas_in_sync
-    return 1 if replicas == 1 else replicas // len(strategy.extended.worker_devices)
+    if strategy is None or strategy.num_replicas_in_sync == 1:
+        return 1
+    return strategy.num_replicas_in_sync // len(strategy.extended.worker_devices)
 
 
 def number(strategy: tf.distribute.Strategy) -> int:

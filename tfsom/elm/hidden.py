@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import checks, distances, saving
+from tfsom.core.layers import Layer
 from tfsom.core.scaling import Scaling
 
 ACTIVATIONS = {
@@ -69,7 +70,7 @@ class Hidden(NamedTuple):
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
-class RandomFeatures(keras.layers.Layer):
+class RandomFeatures(Layer):
     """g(XW + b) with fixed random W and b, (..., features) → (..., units), for any Keras model.
 
     Args:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, saving, training
+from tfsom.core import distances, files, graphs, training
 from tfsom.core.model import Model
 from tfsom.core.rows import ArrayRows, Rows
 from tfsom.core.scaling import Standardizer
@@ -89,8 +89,8 @@ class ELM(Model):
 
     def hidden_features(self, x: Any) -> np.ndarray:
         """H, (rows, hidden_units) float64."""
-        return self._table(
-            lambda rows: self.layer(self.scaling.read()(rows)), x, self.options.hidden_units
+        return self._by_rows(
+            lambda rows: self.layer(self.scaling.read()(rows)), x, width=self.options.hidden_units
         )
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
@@ -101,7 +101,7 @@ class ELM(Model):
         return self._partial_fit(x, y, classes, keywords)
 
     def save(
-        self, filepath: saving.Path, overwrite: bool = True, *, sums: bool | None = None
+        self, filepath: files.Path, overwrite: bool = True, *, sums: bool | None = None
     ) -> None:
         """Write a `.keras` file, with the hidden_units² `sums` that `partial_fit` needs or without.
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfsom.core import replicas, saving, scaling, training
 from tfsom.core.checks import DataError
-from tfsom.core.features import Features, as_numbers, check_values
+from tfsom.core.features import Features, as_numbers, choose_columns, is_numbered
 from tfsom.core.rows import Batch, Rows
 from tfsom.elm.model import ELM
 from tfsom.elm.trainer import Targets
@@ -26,7 +26,9 @@ class ELMRegressor(ELM):
 
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """(rows,) or (rows, targets), as `y` was. `verbose` is taken as in Keras, and unused."""
-        return self._by_rows(lambda rows: self._outputs(rows)["value"], x, batch_size)
+        return self._by_rows(
+            lambda rows: self._outputs(rows)["value"], x, batch_size, len(self.intercept)
+        )
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """R² = 1 − squared error / variance; for several targets, the mean of theirs."""
@@ -40,12 +42,12 @@ class ELMRegressor(ELM):
         }
 
     def _rows(self, x: Any, y: Any = None, *rest: Any, **keywords: Any) -> Rows:
-        names = self._layout.get("target_names")
-        if names and hasattr(y, "columns"):
-            y = y.rename(columns=str)
-            if missing := [name for name in names if name not in y.columns]:
-                raise DataError(f"`y` lacks columns that the model was fitted on: {missing}")
-            y = y[list(names)]
+        if (names := self._layout.get("target_names")) and hasattr(y, "columns"):
+            exact = bool(keywords.get("expected") and keywords["expected"].exact)
+            try:
+                y = y[choose_columns(y, Features(len(names), tuple(names), exact))[0]]
+            except DataError as error:
+                raise DataError(f"In `y`: {error}") from error
         return super()._rows(x, y, *rest, **keywords)
 
     def _add_weights(self, width: int, **layout: Any) -> None:
@@ -78,7 +80,9 @@ class ELMRegressor(ELM):
             x, y, weight = _with_targets(batch, count)
             return Batch(x, (y - scale.mean) / scale.scale, weight)
 
-        layout = {"target_shape": shape, "target_names": request.rows.target_names}
+        names = request.rows.target_names
+        names = (self._layout.get("target_names") if is_numbered(names) else None) or names
+        layout = {"target_shape": shape, "target_names": names}
         return Targets(layout, scale, encode)
 
     def _measure(self, rows: Rows) -> training.Logs:
@@ -107,8 +111,4 @@ def _with_targets(batch: Batch, count: int) -> Batch:
     if y.ndim > 2 or y.size != len(y) * count or not count:
         raise DataError(f"`y` must hold {count or 'some'} targets a row. Received shape: {y.shape}")
     y = y.reshape(len(y), count)
-    try:
-        check_values(y, Features(count))
-    except DataError as error:
-        raise DataError(f"In `y`: {error}") from error
     return batch._replace(y=y).weighed()

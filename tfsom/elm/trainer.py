@@ -150,4 +150,4 @@ class ELMTrainer(training.Trainer):
         return hidden.Hidden.of(self.scaling, kernel, bias, self.options.activation, dtype)
 
     def _batches(self) -> Iterator[Batch]:
-        return map(self.targets.encode, self.rows.batches())
+        return map(self.targets.encode, self.rows.blocks(len(self.targets.scaling.mean)))

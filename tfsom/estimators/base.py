@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tfsom.core.features import unmasked
 from tfsom.core.model import Model
 
 
@@ -24,16 +25,13 @@ class Estimator(BaseEstimator):
         rows = self._checked(X)
         return self.model_.predict(rows)
 
-    def _fit(self, X: np.ndarray, y: np.ndarray | None, sample_weight: Any) -> Self:
+    def _fit(self, rows: Any, y: np.ndarray | None, sample_weight: Any) -> Self:
         options = self.get_params(deep=False)
         state, epochs = options.pop("random_state"), options.pop("epochs", None)
         is_seed = isinstance(state, numbers.Integral)
         seed = state if is_seed else check_random_state(state).randint(2**31)
         # With Keras' numbered names, TensorFlow would cache new kernels for each model's variables.
         model: Any = self.model_type(**options, seed=seed, name="model")
-        # The names reach options such as `feature_weights`, and plots of `model_`.
-        columns = dict(zip(getattr(self, "feature_names_in_", ()), X.T, strict=False))
-        rows = columns if len(columns) == X.shape[1] else X
         model.fit(rows, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
         self.model_ = model
         return self
@@ -48,18 +46,22 @@ class Estimator(BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _checked(self, X: Any, reset: bool = False) -> np.ndarray:
+    def _checked(self, X: Any, reset: bool = False) -> Any:
         if not reset:
             check_is_fitted(self, "model_")
         finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
-        return validate_data(self, X, reset=reset, ensure_all_finite=finite)
+        return _named(validate_data(self, unmasked(X), reset=reset, ensure_all_finite=finite), X)
+
+    def _checked_with_targets(self, X: Any, y: Any, **checks: Any) -> tuple[Any, np.ndarray]:
+        rows, y = validate_data(self, unmasked(X), unmasked(y), **checks)
+        return _named(rows, X), y
 
 
 class Classifier(ClassifierMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train afresh."""
         with self._fitting():
-            X, y = validate_data(self, X, y)
+            X, y = self._checked_with_targets(X, y)
             check_classification_targets(y)
             self._fit(X, y, sample_weight)
         self.classes_ = self.model_.classes.astype(y.dtype)
@@ -73,3 +75,9 @@ class Classifier(ClassifierMixin, Estimator):
         """Calibrated probabilities, in the order of `classes_`."""
         rows = self._checked(X)
         return self.model_.predict_proba(rows)
+
+
+def _named(rows: np.ndarray, X: Any) -> Any:
+    """With the column names of `X`, for the model: scikit-learn checks only those that are text."""
+    columns = dict(zip(getattr(X, "columns", ()), rows.T, strict=False))
+    return columns if len(columns) == rows.shape[1] else rows

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import validate_data
 
 from tfsom.elm import classifier, regressor
 from tfsom.estimators.base import Classifier, Estimator
@@ -63,5 +62,5 @@ class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve afresh, for one target or many."""
         with self._fitting():
-            X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
+            X, y = self._checked_with_targets(X, y, multi_output=True, y_numeric=True)
             return self._fit(X, y, sample_weight)

@@ -8,13 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import checks, saving
+from tfsom.core.layers import Layer, in_full_precision
 from tfsom.glvq import cost, metrics
 
 MOST_PROTOTYPES = 2**24
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
-class Prototypes(keras.layers.Layer):
+class Prototypes(Layer):
     """Minus the squared distance to each class's nearest prototype, (rows, classes).
 
     The highest output is the predicted class, so Keras' accuracy metrics apply. Train it with
@@ -38,7 +39,8 @@ class Prototypes(keras.layers.Layer):
         seed: int | None = None,
         **keywords: Any,
     ) -> None:
-        super().__init__(**keywords)
+        # Squared distances overflow float16.
+        super().__init__(**in_full_precision(keywords))
         self.classes = checks.integer("classes", classes, minimum=2)
         self.prototype_classes = prototype_classes(prototypes_per_class, self.classes)
         self.relevance, self.rank = check_metric(relevance, rank)

@@ -128,7 +128,7 @@ class GLVQ(Classifier):
         if checks.integer("dimensions", dimensions) > len(axes):
             raise ValueError(f"The metric has rank {len(axes)}, less than {dimensions} dimensions.")
         axes = (lengths[:, None] * axes)[:dimensions]
-        return self._by_rows(lambda rows: self.scaling.read()(rows) @ axes.T, x, None)
+        return self._by_rows(lambda rows: self.scaling.read()(rows) @ axes.T, x)
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Go on training by mini-batches, for one epoch by default. Takes the arguments of `fit`.
@@ -163,7 +163,7 @@ class GLVQ(Classifier):
             margin = -cost.relative_difference(near, np.minimum(far, 1e300))
             return np.c_[np.take_along_axis(nearest, best, axis=1), margin]
 
-        winner, rival, margin = self._by_rows(decide, x, None).T
+        winner, rival, margin = self._by_rows(decide, x, width=2 * len(self.classes)).T
         return Decision(winner.astype(int), rival.astype(int), margin)
 
     def _omega(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from tfsom.core import checks, labels
-from tfsom.core.features import finite_matrix
+from tfsom.core.features import finite_matrix, finite_table, is_table
 from tfsom.glvq.layers import check_metric
 
 
@@ -77,7 +77,8 @@ def _start(option: Any) -> Any:
         raise ValueError(
             f"`initialize_by` has {len(prototypes)} prototypes and {len(names)} labels."
         )
-    return [prototypes.tolist(), names.tolist()]
+    table = finite_table("initialize_by", option[0]) if is_table(option[0]) else prototypes.tolist()
+    return [table, names.tolist()]
 
 
 def _optimizer(option: Any) -> Any:

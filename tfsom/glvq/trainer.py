@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfsom.core import checks, graphs, labels, replicas, sampling, scaling, training
 from tfsom.core.calibration import CALIBRATION_ROWS
 from tfsom.core.checks import DataError
+from tfsom.core.features import in_order_of
 from tfsom.core.rows import ArrayRows, Batch, Rows
 from tfsom.glvq import lbfgs, metrics, solvers, starts
 
@@ -174,11 +175,7 @@ class GLVQTrainer(training.Trainer):
         return prototypes, placed
 
     def _given(self, prototypes: Any, names: Any) -> np.ndarray:
-        prototypes, width = np.array(prototypes), self.held.features.width
-        if prototypes.shape[1] != width:
-            raise DataError(
-                f"The data has {width} features, but `initialize_by` has {prototypes.shape[1]}."
-            )
+        prototypes = in_order_of(self.held.features, "initialize_by", prototypes)
         order = np.argsort(labels.encode(names, self.classes), kind="stable")
         return self.scaling(prototypes[order]).numpy()
 

@@ -81,7 +81,8 @@ class LanguageFeatures(keras.layers.Layer):
         callbacks: Sequence[WordTest | str] = (),
         **keywords: Any,
     ) -> None:
-        super().__init__(**keywords)
+        # The table is summed in float32, whatever the dtype policy.
+        super().__init__(**keywords | {"dtype": "float32"})
         self.settings = Settings(
             checks.integer("ngrams", ngrams, minimum=0),
             checks.integer("buckets", buckets, minimum=2),

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs, labels, saving, training
+from tfsom.core import checks, files, graphs, labels, saving, training
 from tfsom.core.model import Model
 from tfsom.core.rows import Batch, Rows
 from tfsom.langid import confidence, evidence, growing, network, shipped, texts, vocabulary
@@ -143,13 +143,15 @@ class LanguageIdentifier(Model):
         self._fitted_features()
         return growing.grown(self, x, y, keywords)
 
-    def export(self, filepath: saving.Path, *, input_signature: Any = None, **keywords: Any) -> Any:
+    def export(
+        self, filepath: files.Path, *format: str, input_signature: Any = None, **keywords: Any
+    ) -> None:
         """Write a SavedModel whose `serve` takes a vector of strings."""
         signature = input_signature or [tf.TensorSpec([None], tf.string)]
         # A server may have been built without XLA.
         self._compiles = False
         try:
-            return super().export(filepath, input_signature=signature, **keywords)
+            super().export(filepath, *format, input_signature=signature, **keywords)
         finally:
             self._compiles = True
 

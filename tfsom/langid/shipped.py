@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfsom.core import saving
+from tfsom.core import files
 from tfsom.core.model import Model
 
 PATH = pathlib.Path(__file__).with_name("pretrained.npz")
@@ -16,7 +16,7 @@ STEP = 0.2
 
 
 def write(
-    model: Model, sample_words: Mapping[str, Mapping[bytes, float]], path: saving.Path
+    model: Model, sample_words: Mapping[str, Mapping[bytes, float]], path: files.Path
 ) -> None:
     """Store a model, and counts of some words of each language for `with_languages`."""
     weights = model.get_weights()
@@ -28,7 +28,7 @@ def write(
         code: {word.decode(): round(count) for word, count in sorted(counts.items())}
         for code, counts in sample_words.items()
     }
-    with saving.replacing(path) as draft, draft.open("wb") as file:
+    with files.replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, *weights, header=_pack(header), words=_pack(words))
 
 

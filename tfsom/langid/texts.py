@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfsom.core import datasets, inputs
 from tfsom.core.checks import DataError
-from tfsom.core.features import Features
+from tfsom.core.features import Features, is_missing, unmasked
 from tfsom.core.rows import Batch, Rows, as_targets, as_weights
 from tfsom.langid import folders
 
@@ -20,7 +20,7 @@ class TextRows(Rows):
     """Batches whose `x` is a vector of UTF-8 bytes objects."""
 
     def __init__(self, source: Callable[[], Iterable[Batch]], keeps_order: bool = True) -> None:
-        super().__init__(Features(1), BATCH_TEXTS)
+        super().__init__(Features(1, numeric=False), BATCH_TEXTS)
         self._source, self.keeps_order = source, keeps_order
 
     @classmethod
@@ -66,25 +66,24 @@ def as_bytes(x: Any) -> np.ndarray:
     """A vector of UTF-8 texts, with an empty one for each that is missing."""
     if isinstance(x, os.PathLike):
         raise DataError("Pass the texts themselves. Only training and scoring read a folder.")
-    items = np.asarray(x, object)
+    items = np.asarray(unmasked(x), object)
     if items.shape[1:] not in [(), (1,)]:
         raise DataError(f"Texts must come as one column. Received shape: {items.shape}")
     texts = np.empty(items.size, object)
     texts[:] = [
-        item.encode(errors="replace") if isinstance(item, str) else _not_a_string(item)
-        for item in items.ravel().tolist()
+        item.encode(errors="replace") if isinstance(item, str) else _not_a_string(item, row)
+        for row, item in enumerate(items.ravel().tolist())
     ]
     return texts
 
 
-def _not_a_string(item: Any) -> bytes:
+def _not_a_string(item: Any, row: int) -> bytes:
     if isinstance(item, bytes):
         return item
-    # NaN differs from itself, and pandas' NA is not even sure of that.
-    if item is None or (np.ndim(item) == 0 and str(item == item) != "True"):
+    if is_missing(item):
         return b""
     raise DataError(
-        f"Texts must be strings, but one is of type {type(item).__name__}: {item!r:.40}"
+        f"Texts must be strings, but row {row} is of type {type(item).__name__}: {item!r:.40}"
     )
 
 

@@ -59,7 +59,7 @@ def split(texts: tf.Tensor) -> tuple[Words, tf.Tensor]:
     URLs and e-mail addresses are left out. Anything but a letter ends a word, and so do bytes that
     are not UTF-8.
     """
-    texts = tf.strings.regex_replace(texts, ADDRESS, " ") + " "
+    texts = tf.add(tf.strings.regex_replace(texts, ADDRESS, " "), " ")
     text_edges, points = tf.raw_ops.UnicodeDecode(
         input=texts, input_encoding="UTF-8", Tsplits=tf.int32
     )

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.colorbar import Colorbar
 
 from tfsom.core import sampling
+from tfsom.core.features import is_numbered, name_of
 from tfsom.core.model import Model
 from tfsom.core.rows import Batch
 
@@ -38,9 +39,11 @@ def sample(model: Model, x: Any, y: Any = None) -> Batch:
 def columns(model: Model, chosen: Iterable[int | str]) -> tuple[list[int], list[str]]:
     """Features, given by number or name, as their numbers and as text to draw."""
     known = model.features
-    names: Sequence[Any] = known.names or [f"feature {number}" for number in range(known.width)]
+    names: Sequence[Any] = known.names or ()
+    if is_numbered(names):
+        names = [f"feature {number}" for number in range(known.width)]
     chosen = [chosen] if isinstance(chosen, str | int) else list(chosen)
-    numbers = [names.index(feature) if feature in names else feature for feature in chosen]
+    numbers = [names.index(name_of(own)) if name_of(own) in names else own for own in chosen]
     if not numbers or not all(number in range(known.width) for number in numbers):
         raise ValueError(f"`features` must be among {names}, or their numbers. Received: {chosen}")
     return list(map(int, numbers)), [plain(names[int(number)]) for number in numbers]

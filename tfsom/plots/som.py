@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
@@ -13,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from tfsom.core.checks import NotFittedError
+from tfsom.core.features import unmasked
 from tfsom.plots import canvas, cells, training
 from tfsom.som.model import SelfOrganizingMap
 
@@ -32,7 +34,7 @@ def unit_values(
     ax: Axes | None = None,
 ) -> Axes:
     """One number for each unit, such as a result of `means`, with `label` on its color bar."""
-    ax, values = canvas.axes(ax), np.asarray(values, float)
+    ax, values = canvas.axes(ax), np.asarray(unmasked(values), float)
     if values.size != som.grid.units:
         raise ValueError(
             f"The map has {som.grid.units} units, but the values shape {values.shape}."
@@ -146,7 +148,7 @@ def mesh(
     weights, ax = som.output_weights, canvas.axes(ax)
     points = np.r_[weights, canvas.sample(som, x).x] if x is not None else weights
     if features is None and weights.shape[1] > 2:
-        scaled = som._space().embed(points, gaps=True).numpy()
+        scaled = som._space().embed(tf.constant(points), gaps=True).numpy()
         centred = np.nan_to_num(scaled - scaled[: len(weights)].mean(axis=0))
         axes = np.linalg.eigh(centred[: len(weights)].T @ centred[: len(weights)])[1][:, :-3:-1]
         flat, names = centred @ axes, ["first principal component", "second principal component"]

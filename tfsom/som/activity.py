@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfsom.core import checks, graphs, saving
+from tfsom.core.layers import Layer
 from tfsom.som.space import METRICS, Space
 
 
@@ -27,7 +28,7 @@ def activity(
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
-class Activity(keras.layers.Layer):
+class Activity(Layer):
     """The activity of a map's units, (..., features) → (..., units), for any Keras model.
 
     `SelfOrganizingMap.activity_layer` makes one with the map's weights, frozen. Gradients flow

@@ -7,8 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import checks, sampling
-from tfsom.core.checks import DataError
-from tfsom.core.features import as_matrix, as_numbers
+from tfsom.core.features import as_matrix, as_numbers, choose_columns, is_table
 from tfsom.core.model import Model
 from tfsom.core.rows import Batch, Rows
 from tfsom.som import clusters, matching, quality, statistics
@@ -72,9 +71,7 @@ class Analysis(Model):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The sorted labels, and how many rows have each: (m, n, labels) or (clusters, labels)."""
         rows = self._read(x, y, sample_weight, labelled=True)
-        if y is None and next(rows.pieces()).y is None:
-            raise DataError("This needs labels: pass `y`, or a dataset of `(x, y)`.")
-        names, counts = statistics.label_counts(*self._grouped(rows, by))
+        names, counts = statistics.label_counts(*self._grouped(rows, by, own_rows=False))
         return names, self._on_grid(counts) if by == "unit" else counts
 
     def lookup(self, x: Any, unit_values: Any) -> Any:
@@ -84,7 +81,7 @@ class Analysis(Model):
         """
         if getattr(getattr(unit_values, "index", None), "name", None) == "unit":
             unit_values = unit_values.reindex(range(self.grid.units))
-        values, (m, n) = np.asarray(unit_values), (self.grid.m, self.grid.n)
+        values, (m, n) = np.asanyarray(unit_values), (self.grid.m, self.grid.n)
         if values.shape[:2] == (m, n):
             values = values.reshape(m * n, *values.shape[2:])
         if values.shape[:1] != (m * n,):
@@ -95,7 +92,7 @@ class Analysis(Model):
         if hasattr(unit_values, "columns"):
             found = unit_values.reset_index(drop=True).reindex(units)
             return found.set_axis(x.index if hasattr(x, "columns") else range(len(units)))
-        found = np.ma.masked_array(values[units])
+        found = np.ma.masked_array(values[units], copy=True)
         found[units < 0] = np.ma.masked
         return found.filled(np.nan) if values.dtype.kind == "f" else _plain_if_whole(found)
 
@@ -157,7 +154,7 @@ class Analysis(Model):
 
     def anomaly_score(self, x: Any) -> np.ndarray:
         """Each row's distance to its BMU, or NaN."""
-        return self._by_rows(self._distances, x, None)
+        return self._by_rows(self._distances, x)
 
     @property
     def anomaly_threshold(self) -> float | None:
@@ -197,16 +194,17 @@ class Analysis(Model):
                 rows[gappy] = np.where(np.isnan(own) & (units >= 0)[:, None], guesses, own)
             return rows
 
-        filled = self._by_rows(fill, x, None)
-        if not (isinstance(x, Mapping) or hasattr(x, "columns")):
+        filled = self._by_rows(fill, x)
+        if not is_table(x):
             return filled
-        table = dict(x) if isinstance(x, Mapping) else x.copy()
-        keys = {str(key): key for key in table}
-        names = self.features.names if set(self.features.names or [None]) <= set(keys) else keys
+        table, keys = (
+            dict(x) if isinstance(x, Mapping) else x.copy(),
+            choose_columns(x, self.features)[0],
+        )
         gappy = np.isnan(as_matrix(x, self.features)[0]).any(axis=0)
-        for name, column, changed in zip(names or keys, filled.T, gappy, strict=True):
+        for key, column, changed in zip(keys, filled.T, gappy, strict=True):
             if changed:
-                table[keys[name]] = column
+                table[key] = column
         return table
 
     def _bmus(self, x: np.ndarray) -> np.ndarray:
@@ -217,12 +215,15 @@ class Analysis(Model):
         return np.sqrt(matching.match(x, self._codebook(), self._space(), 1)[1])
 
     def _measurable(
-        self, rows: Rows, function: Callable[[np.ndarray], np.ndarray]
+        self, rows: Rows, function: Callable[[np.ndarray], np.ndarray], own_rows: bool = True
     ) -> Iterator[Batch]:
-        """Batches with `function(x)` for `x`, of the rows where that is not negative or NaN."""
+        """Batches with `function(x)` for `x`, of the rows where that is not negative or NaN.
+
+        With `own_rows`, rows without a `y` get themselves as one.
+        """
         found = False
         for x, y, weight in rows.batches():
-            batch = Batch(function(x), x if y is None else y, weight).weighed()
+            batch = Batch(function(x), x if y is None and own_rows else y, weight).weighed()
             kept = np.flatnonzero((batch.x >= 0) & (batch.weight > 0))
             if len(kept):
                 found = True
@@ -230,14 +231,14 @@ class Analysis(Model):
         if not found:
             raise quality.nothing_to_measure()
 
-    def _grouped(self, rows: Rows, by: str) -> tuple[Iterator[Batch], int]:
+    def _grouped(self, rows: Rows, by: str, own_rows: bool = True) -> tuple[Iterator[Batch], int]:
         """Batches for `statistics`, and the number of groups."""
         checks.choice("by", by, ("unit", "cluster"))
         groups = (
             np.arange(self.grid.units) if by == "unit" else self._noted("clusters", "cluster_units")
         )
         groups = np.append(groups, -1)
-        return self._measurable(rows, lambda x: groups[self._bmus(x)]), groups.max() + 1
+        return self._measurable(rows, lambda x: groups[self._bmus(x)], own_rows), groups.max() + 1
 
     def _summary(
         self, compute: Callable[..., np.ndarray], x: Any, values: Any, by: str, weight: Any
@@ -254,7 +255,9 @@ class Analysis(Model):
 
         result = compute(rows, map(as_columns, batches), groups)
         if hasattr(table, "columns"):
-            names = (self.features.names if values is None else None) or table.columns
+            names = table[
+                choose_columns(table, self.features if values is None else None)[0]
+            ].columns
             return type(table)(result, columns=names).rename_axis(by)
         result = result.reshape(groups, *shapes[0])
         return self._on_grid(result) if by == "unit" else result
@@ -275,6 +278,7 @@ class Analysis(Model):
         if values is None:
             return None
         array: np.ndarray = np.array(values, dtype)
+        array[np.ma.getmaskarray(values)] = None if dtype is object else -1
         shape = self.grid.m, self.grid.n
         if array.shape not in [shape, (self.grid.units,)]:
             raise ValueError(f"`{name}` must have shape {shape}. Received: {array.shape}")

@@ -37,6 +37,8 @@ def compress(
         block: the side of a block in pixels; larger gives a smaller file and a coarser picture.
         seed: fixes the file.
     """
+    if np.ma.is_masked(image):
+        raise checks.DataError("The image has masked pixels, which a file cannot hold. Fill them.")
     image = np.asarray(image)
     if image.dtype != np.uint8 or image.ndim not in (2, 3) or not image.size:
         raise checks.DataError(

@@ -192,7 +192,9 @@ class SelfOrganizingMap(Analysis):
     def _to_all_units(self, function: Callable[[Any, tf.Tensor], Any], x: Any) -> np.ndarray:
         codebook = self._codebook()
         depth = self.features.width if self.options.metric == "manhattan" else 1
-        return self._table(lambda rows: function(rows, codebook), x, self.grid.units, depth)
+        return self._by_rows(
+            lambda rows: function(rows, codebook), x, width=self.grid.units * depth
+        )
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:
         return super()._rows(*parts, gaps=True, **keywords)

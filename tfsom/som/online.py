@@ -75,7 +75,13 @@ class OnlineTrainer(MapTrainer):
             rows[: len(x), :-2] = (x - self.origin) / self.scale
             rows[: len(x), -2:] = np.c_[schedule.radius[chunk], schedule.learning_rate[chunk]]
             w = _run(rule, w, rows, np.int32(len(x)), self.importance, self.longest_step)
-        graphs.write(self.som.codebook, np.asarray(w).T * self.scale + self.origin)
+        codebook = np.asarray(w).T * self.scale + self.origin
+        if self.space.metric != "cosine":
+            # Rounding may have left the range of the rows and the earlier units.
+            parts = self.deck.rows.data.x, self._codebook().numpy()
+            low, high = (f(*(f.reduce(part) for part in parts)) for f in (np.fmin, np.fmax))
+            codebook = np.clip(codebook, low, high)
+        graphs.write(self.som.codebook, codebook)
         return schedule.radius[-1], schedule.learning_rate[-1]
 
 

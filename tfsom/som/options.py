@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from tfsom.core import checks
-from tfsom.core.features import Features, as_numbers, finite_matrix
+from tfsom.core.features import (
+    Features,
+    as_numbers,
+    finite_table,
+    is_numbered,
+    is_table,
+    name_of,
+    unmasked,
+)
 from tfsom.som import grid, neighborhoods, space
 
 MAX_UNITS = 2**22
@@ -81,13 +89,16 @@ class Options:
 
     def weights_of(self, features: Features) -> np.ndarray | None:
         """The feature weights, (features,), if there are any."""
-        weights, names = self.feature_weights, features.names or ()
+        weights, names = (
+            self.feature_weights,
+            features.names or tuple(map(str, range(features.width))),
+        )
         if isinstance(weights, dict):
             if unknown := sorted(set(weights) - set(names)):
                 raise checks.DataError(
                     f"`feature_weights` names columns that the data lacks: {unknown}"
                 )
-            weights = [weights.get(name, 1.0) for name in names] or None
+            weights = [weights.get(name, 1.0) for name in names]
         if weights is not None and len(weights) != features.width:
             raise checks.DataError(
                 f"The data has {features.width} features, but `feature_weights` {len(weights)}."
@@ -96,13 +107,16 @@ class Options:
             raise checks.DataError("All `feature_weights` are zero.")
         return None if weights is None else np.array(weights)
 
-    def _given_weights(self) -> np.ndarray:
-        weights = as_numbers(self.init, "`init`")
+    def _given_weights(self) -> Any:
+        table = finite_table("init", self.init) if is_table(self.init) else None
+        weights = (
+            as_numbers(self.init, "`init`") if table is None else np.array([*table.values()]).T
+        )
         if weights.shape[:-1] not in [(self.m * self.n,), (self.m, self.n)] or not weights.size:
             raise ValueError(
                 f"`init` must have shape ({self.m * self.n}, features). Received: {weights.shape}"
             )
-        return finite_matrix("init", weights.reshape(self.m * self.n, -1))
+        return table or finite_table("init", weights.reshape(self.m * self.n, -1))
 
 
 def _feature_weights(option: Any) -> Any:
@@ -111,6 +125,10 @@ def _feature_weights(option: Any) -> Any:
     def weight(value: Any) -> float:
         return checks.number("feature_weights", value, "[0, inf)")
 
-    if hasattr(option, "keys") and all(isinstance(key, str) for key in dict(option)):
-        return {name: weight(value) for name, value in dict(option).items()}
-    return None if option is None else list(map(weight, np.ravel(option).tolist()))
+    if hasattr(option, "keys"):
+        named = {name_of(name): weight(value) for name, value in dict(option).items()}
+        # A Series that was given no index is a list.
+        return (
+            named if isinstance(option, dict) or not is_numbered(list(named)) else [*named.values()]
+        )
+    return None if option is None else list(map(weight, np.ravel(unmasked(option)).tolist()))

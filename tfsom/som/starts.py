@@ -26,11 +26,12 @@ def principal_plane(
     places = places if extent[0] >= extent[1] else places[:, ::-1]
     axes = components.deviations[:2, None] * components.axes[:2]
     z = components.mean + np.einsum("uk,kf->uf", places[:, : len(axes)], axes)
-    if space.factor is None:
-        return z
-    counts = np.asarray(space.factor) > 0
-    unscaled = np.asarray(space.origin) + z / np.where(counts, space.factor, 1)
-    return np.where(counts, unscaled, sample.mean(axis=0))
+    if space.factor is not None:
+        counts = np.asarray(space.factor) > 0
+        unscaled = np.asarray(space.origin) + z / np.where(counts, space.factor, 1)
+        z = np.where(counts, unscaled, sample.mean(axis=0))
+    # Updates only average, so units that start within the data's range stay there.
+    return z if space.metric == "cosine" else np.clip(z, sample.min(axis=0), sample.max(axis=0))
 
 
 def suggest_size(x: Any, *, standardize: bool = False) -> tuple[int, int]:

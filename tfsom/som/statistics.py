@@ -31,17 +31,26 @@ def means(batches: Grouped, groups: int) -> np.ndarray:
 def medians(batches: Grouped, groups: int, bounded: bool) -> np.ndarray:
     """As `means`. If `bounded`, of a random sample of each group that has too many rows."""
     held: list[Batch] = []
-    rng, priorities = np.random.default_rng(0), []
+    priorities: list[np.ndarray] = []
+    rng, sampled = np.random.default_rng(0), False
+
+    def sample() -> None:
+        joined, priority = concatenate(held), np.concatenate(priorities)
+        order = np.argsort(joined.x + priority)
+        rank = np.arange(len(order)) - np.searchsorted(joined.x[order], joined.x[order])
+        kept = order[rank < most]
+        held[:], priorities[:] = [joined.take(kept)], [priority[kept]]
+
     for batch in batches:
         held.append(batch)
         priorities.append(rng.random(len(batch.x)))
         most = max(KEPT_VALUES // (groups * (batch.y.shape[1] + 3)), 101)
         if bounded and sum(map(len, priorities)) > 2 * most * groups:
-            joined, priority = concatenate(held), np.concatenate(priorities)
-            order = np.argsort(joined.x + priority)
-            rank = np.arange(len(order)) - np.searchsorted(joined.x[order], joined.x[order])
-            kept = order[rank < most]
-            held, priorities = [joined.take(kept)], [priority[kept]]
+            sample()
+            sampled = True
+    # Or the rows since the last time would all count, and earlier ones only by their sample.
+    if sampled:
+        sample()
     group, values, weight = concatenate(held)
     order = np.argsort(group, kind="stable")
     members = np.split(order, np.searchsorted(group[order], np.arange(1, groups)))

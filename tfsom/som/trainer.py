@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfsom.core import checks, graphs, replicas, sampling, scaling, training
 from tfsom.core.checks import DataError
+from tfsom.core.features import in_order_of
 from tfsom.core.rows import ArrayRows, Batch
 from tfsom.som import quality, shortcuts, starts, subspace
 from tfsom.som.neighborhoods import Neighborhood
@@ -109,12 +110,8 @@ class MapTrainer(training.Trainer):
 
     def _first_weights(self) -> np.ndarray:
         init, rng, components = self.options.init, self.request.rng, self.components
-        if isinstance(init, np.ndarray):
-            if init.shape[1] != len(components.mean):
-                raise DataError(
-                    f"The data has {len(components.mean)} features, but `init` has {init.shape[1]}."
-                )
-            first = init
+        if not isinstance(init, str):
+            first = in_order_of(self.held.features, "init", init)
         elif init == "pca":
             first = starts.principal_plane(components, self.grid, self.space, self.sample.x)
         elif init == "sample":
