@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_swiss_roll
 
 from tests.helpers import fitted
-from tfsom.core import inputs, sampling, search
+from tfsom.core import inputs, sampling
 from tfsom.som import shortcuts, subspace
 from tfsom.som.grid import Grid
 
@@ -69,11 +70,17 @@ def test_wide_data_is_searched_in_a_subspace(rng, monkeypatch):
     assert max(widths) <= 32
 
 
-def test_the_pruned_search_serves_large_maps(rng, monkeypatch):
-    monkeypatch.setattr(search, "PRUNED_UNITS", 100)
-    monkeypatch.setattr(search, "PRUNED_ROWS", 100)
-    x = clusters(rng, 10_000) @ rng.normal(size=(8, 100))
-    assert_as_good(x, x, 12, 12)
+def test_the_pruned_search_serves_large_maps(rng):
+    # An epoch prunes from 16,000 rows and 4,000 units on, and if the rows are not narrow.
+    x = clusters(rng, 20_000, features=12).astype(float)
+    start = x[rng.choice(len(x), 64 * 64, replace=False)] + rng.normal(size=(64 * 64, 12)) / 10
+    winners = np.concatenate([cdist(part, start).argmin(axis=1) for part in np.split(x, 20)])
+    # At radius 0, one epoch moves each unit to the mean of the rows that it wins.
+    som = fitted(x, 64, 64, epochs=1, init=start, initial_radius=0, final_radius=0)
+    sums, counts = np.zeros_like(start), np.bincount(winners, minlength=len(start))[:, None]
+    np.add.at(sums, winners, x)
+    expected = np.where(counts, sums / np.maximum(counts, 1), start)
+    np.testing.assert_allclose(som.output_weights, expected, atol=1e-4)
 
 
 def test_no_subspace_hides_a_unit_that_lies_outside_it(rng):
