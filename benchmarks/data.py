@@ -2,19 +2,22 @@
 
 import gzip
 import pathlib
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_sample_images
+from sklearn.datasets import load_digits, load_iris, load_sample_images
 
 Arrays = dict[str, np.ndarray]
 Folders = dict[str, str]
 
 
 def prepare(name: str, path: str, folders: Folders) -> None:
-    """Write the data set `name` to `path`."""
-    makers = [pixels, patches, fashion, satimage, letter, segment, abalone]
-    np.savez(path, **{maker.__name__: maker for maker in makers}[name](folders))
+    """Write a data set to `path`. Its `name` is a function's, with any arguments after hyphens."""
+    makers: list[Callable[..., Arrays]] = [pixels, patches, crops, iris, digits, fashion, satimage, letter, segment, abalone]
+    makers += [cytometry, california, raw]
+    kind, *details = name.split("-")
+    np.savez(path, **{maker.__name__: maker for maker in makers}[kind](folders, *details))
 
 
 def pixels(folders: Folders) -> Arrays:
@@ -29,7 +32,41 @@ def patches(folders: Folders) -> Arrays:
     return {"x": x[np.linspace(0, len(x) - 1, 500_000).astype(int)] / np.float32(255)}
 
 
-def fashion(folders: Folders) -> Arrays:
+def crops(folders: Folders, rows: str, features: str) -> Arrays:
+    """Square color crops from random places of those photographs."""
+    images, side = np.array(load_sample_images().images), round((int(features) / 3) ** 0.5)
+    windows = np.lib.stride_tricks.sliding_window_view(images, (side, side), axis=(1, 2))
+    places = np.random.default_rng(0).integers(windows.shape[:3], size=(int(rows), 3))
+    return {"x": windows[tuple(places.T)].reshape(int(rows), -1) / np.float32(255)}
+
+
+def iris(folders: Folders) -> Arrays:
+    return dict(zip("xy", load_iris(return_X_y=True), strict=True))
+
+
+def digits(folders: Folders) -> Arrays:
+    return dict(zip("xy", load_digits(return_X_y=True), strict=True))
+
+
+def cytometry(folders: Folders) -> Arrays:
+    """The example file of FlowSOM, 19,225 cells × 7 markers."""
+    return {"x": _table(folders, "cytometry")[:, :-1]}
+
+
+def california(folders: Folders) -> Arrays:
+    """The complete rows and numeric columns of California housing, standardized: 20,433 × 9."""
+    table = pd.read_csv(pathlib.Path(folders["tables"], "california.csv"))
+    x = table.select_dtypes("number").dropna().to_numpy()
+    return {"x": (x - x.mean(axis=0)) / x.std(axis=0)}
+
+
+def raw(folders: Folders, name: str) -> Arrays:
+    """A table as it is, with its target apart."""
+    table = _table(folders, name)
+    return {"x": table[:, :-1], "y": table[:, -1].astype(int)}
+
+
+def fashion(folders: Folders, rows: str = "60000") -> Arrays:
     """Fashion-MNIST (Zalando Research): 60,000 × 784 to train on, and 10,000 to test."""
 
     def read(name: str, header: int) -> np.ndarray:
@@ -40,7 +77,7 @@ def fashion(folders: Folders) -> Arrays:
     for suffix, part in {"": "train", "_test": "t10k"}.items():
         arrays[f"x{suffix}"] = read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255)
         arrays[f"y{suffix}"] = read(f"{part}-labels-idx1", 8)
-    return arrays
+    return {name: array[: int(rows)] for name, array in arrays.items()}
 
 
 def satimage(folders: Folders) -> Arrays:
