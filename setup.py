@@ -15,7 +15,7 @@ setup(
     license="MIT AND CC-BY-SA-4.0",
     python_requires=">=3.11",
     packages=find_packages(include=["tfsom", "tfsom.*"]),
-    package_data={"tfsom": ["py.typed", "langid/pretrained.npz"]},
+    package_data={"tfsom": ["py.typed", "langid/pretrained/model.npz"]},
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
     extras_require={
         "dev": [

@@ -14,7 +14,18 @@ Folders = dict[str, str]
 
 def prepare(name: str, path: str, folders: Folders) -> None:
     """Write a data set to `path`. Its `name` is a function's, with any arguments after hyphens."""
-    makers: list[Callable[..., Arrays]] = [pixels, patches, crops, iris, digits, fashion, satimage, letter, segment, abalone]
+    makers: list[Callable[..., Arrays]] = [
+        pixels,
+        patches,
+        crops,
+        iris,
+        digits,
+        fashion,
+        satimage,
+        letter,
+        segment,
+        abalone,
+    ]
     makers += [cytometry, california, raw]
     kind, *details = name.split("-")
     np.savez(path, **{maker.__name__: maker for maker in makers}[kind](folders, *details))

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tfsom
-from tfsom.core import garbage
+from tfsom.core import garbage_collection
 from tfsom.estimators import SOM, ELMClassifier, ELMRegressor, GLVQClassifier
 
 ESTIMATORS = [SOM(3, 2, epochs=4), GLVQClassifier(epochs=4), ELMClassifier(30), ELMRegressor(30)]
@@ -79,7 +79,7 @@ def test_an_estimator_equals_its_model(wine):
 
 
 def test_large_dead_models_do_not_pile_up(wine, monkeypatch):
-    monkeypatch.setattr(garbage, "BYTES_BETWEEN_COLLECTIONS", 10_000)
+    monkeypatch.setattr(garbage_collection, "BYTES_BETWEEN_COLLECTIONS", 10_000)
     models = [weakref.ref(ELMClassifier(50).fit(*wine).model_) for _ in range(3)]
     assert [model() for model in models[:2]] == [None, None]
 

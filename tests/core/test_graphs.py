@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tfsom.core import graphs
-from tfsom.core.rows import Batch
+from tfsom.core.data.rows import Batch
 
 
 @pytest.mark.parametrize("as_graph", [graphs.traced, graphs.lean])

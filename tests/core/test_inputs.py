@@ -94,7 +94,8 @@ def test_an_endless_dataset_needs_steps_per_epoch(x, exact):
     with pytest.raises(tfsom.DataError, match="steps_per_epoch"):
         fitted(endless, exact=exact)
     som = fitted(endless, exact=exact, fit={"steps_per_epoch": 3})
-    np.testing.assert_allclose(som.output_weights, fitted(x, exact=exact).output_weights, atol=1e-6)
+    expected = fitted(x if exact else np.tile(x, (5, 1)), exact=exact)
+    np.testing.assert_allclose(som.output_weights, expected.output_weights, atol=1e-6)
 
 
 def spoiled(x, value):

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 
 import tfsom
 from tests.helpers import fitted
-from tfsom.core import replicas
-from tfsom.core.rows import Batch
+from tfsom.core.data.rows import Batch
+from tfsom.core.distribute import replicas
 
 
 def total_and_count(batch):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfsom.core import inputs, sampling
+from tfsom.core.data import sampling
+from tfsom.core.data.read import read
 
 
 @pytest.fixture
@@ -13,12 +14,12 @@ def numbered():
 @pytest.fixture
 def small_limit(monkeypatch):
     monkeypatch.setattr(sampling, "HELD_ROWS", 5000)
-    monkeypatch.setattr("tfsom.core.datasets.PIECE_VALUES", 1000)
+    monkeypatch.setattr("tfsom.core.data.datasets.PIECE_VALUES", 1000)
 
 
 def test_a_long_stream_gives_a_bounded_uniform_sample(numbered, rng, small_limit):
     dataset = tf.data.Dataset.from_tensor_slices(numbered).batch(1000)
-    held, complete = sampling.hold(inputs.read(dataset), 1, rng)
+    held, complete = sampling.hold(read(dataset), 1, rng)
     assert not complete
     assert 4000 <= len(np.unique(held.data.x)) == len(held) <= 5000
     tenths = np.bincount(held.data.x[:, 0].astype(int) // 10_000)
@@ -28,27 +29,27 @@ def test_a_long_stream_gives_a_bounded_uniform_sample(numbered, rng, small_limit
 def test_a_weighted_sample_keeps_heavy_rows_and_the_total(numbered, rng, small_limit):
     weight = np.where(numbered[:, 0] % 1000, 1.0, 1000.0)
     dataset = tf.data.Dataset.from_tensor_slices((numbered, weight, weight)).batch(1000)
-    held, _ = sampling.hold(inputs.read(dataset), 1, rng)
+    held, _ = sampling.hold(read(dataset), 1, rng)
     assert np.sum(held.data.weight == 1000) == 100
     assert held.data.weight.sum() == pytest.approx(weight.sum(), rel=0.03)
 
 
 def test_only_rows_on_disk_are_sampled(numbered, rng, small_limit, tmp_path):
     np.save(tmp_path / "x.npy", numbered)
-    on_disk = inputs.read(np.load(tmp_path / "x.npy", mmap_mode="r"))
+    on_disk = read(np.load(tmp_path / "x.npy", mmap_mode="r"))
     assert len(sampling.hold(on_disk, 1, rng)[0]) <= 5000
-    assert len(sampling.hold(inputs.read(numbered), 1, rng)[0]) == len(numbered)
+    assert len(sampling.hold(read(numbered), 1, rng)[0]) == len(numbered)
 
 
-def test_deals_share_out_every_row_once(numbered, rng):
-    deck = sampling.Deck(inputs.read(numbered), rng)
-    dealt = [deck.deal(25_000, 90_000 + 25_000 * hand).data.x for hand in range(4)]
-    np.testing.assert_array_equal(np.sort(np.concatenate(dealt), axis=0), numbered)
+def test_a_random_order_has_every_row_once(numbered, rng):
+    order = sampling.shuffled(read(numbered), 10**6, rng)
+    np.testing.assert_array_equal(np.sort(order), numbered[:, 0])
+    assert len(set(sampling.shuffled(read(numbered), 5000, rng))) == 5000
 
 
-def test_deals_follow_the_weights(numbered, rng):
+def test_a_sample_follows_the_weights(numbered, rng):
     weight = np.tile([0, 1, 3, 0], 25_000)
-    dealt = sampling.Deck(inputs.read(numbered, sample_weight=weight), rng).deal(20_000).data
-    shares = np.bincount(dealt.x[:, 0].astype(int) % 4, minlength=4) / 20_000
+    drawn = sampling.fixed_sample(read(numbered, sample_weight=weight), 20_000).data
+    shares = np.bincount(drawn.x[:, 0].astype(int) % 4, minlength=4) / 20_000
     np.testing.assert_allclose(shares, [0, 0.25, 0.75, 0], rtol=0.04)
-    assert dealt.weight is None
+    assert drawn.weight is None

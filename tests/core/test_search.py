@@ -7,14 +7,15 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 from tests import reference
-from tfsom.core import graphs, narrow, pruning, search
+from tfsom.core import graphs
+from tfsom.core.search import few_features, nearest, pruning
 
-in_a_graph = graphs.traced(search.nearest)
+in_a_graph = graphs.traced(nearest.nearest)
 
 
-@graphs.lean
-def run(find, x, prototypes):
-    return find(x, prototypes, 1)
+@pytest.fixture(params=["small job", "large job"])
+def any_job(request, monkeypatch):
+    monkeypatch.setattr(nearest, "LARGE_JOB", 0 if request.param == "large job" else 2**60)
 
 
 def brute_force(x, prototypes):
@@ -33,8 +34,9 @@ def test_equals_brute_force_at_any_offset_and_scale(rows, units, features, offse
     rng = np.random.default_rng(seed)
     x, prototypes = ((rng.normal(size=(n, features)) + offset) * scale for n in (rows, units))
     expected = reference.ranked(x, prototypes).reshape(rows, units)
-    assert_array_equal(search.nearest(x, prototypes), expected[:, :1])
-    assert_array_equal(search.nearest(x, prototypes, 2), expected[:, :2])
+    for find in (nearest.nearest, nearest.in_graph):
+        assert_array_equal(find(x, prototypes), expected[:, :1])
+        assert_array_equal(find(x, prototypes, 2), expected[:, :2])
 
 
 HARD = {
@@ -52,38 +54,39 @@ HARD = {
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", HARD)
-def test_pruned_and_narrow_searches_equal_brute_force(rng, kind, dtype):
+def test_every_search_equals_brute_force(rng, kind, dtype, any_job):
     x, prototypes = (
         HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (20_000, 150)
     )
     x = x.astype(dtype)
     assert len(pruning.group_rows(tf.constant(x), tf.constant(prototypes)).anchors) > 1
     expected = brute_force(x, prototypes)
-    assert narrow.suits(len(x), *prototypes.shape)
-    assert_array_equal(search.nearest(x, prototypes), expected[:, :1])
+    assert few_features.suits(*prototypes.shape)
+    assert_array_equal(nearest.nearest(x, prototypes), expected[:, :1])
     assert_array_equal(in_a_graph(x, prototypes), expected[:, :1])
-    assert_array_equal(search.nearest(x, prototypes, 2), expected)
+    assert_array_equal(nearest.nearest(x, prototypes, 2), expected)
 
 
-@pytest.mark.parametrize("features", [1, narrow.MOST_FEATURES])
-@pytest.mark.parametrize("units", [1, 17, narrow.MOST_UNITS])
-def test_narrow_search_at_its_limits(rng, units, features):
-    x = rng.normal(size=(narrow.LEAST_ROWS + 1, features))
+@pytest.mark.parametrize("features", [1, few_features.MOST_FEATURES])
+@pytest.mark.parametrize("units", [1, 17, few_features.MOST_UNITS])
+def test_the_search_of_few_features_at_its_limits(rng, units, features, any_job):
+    x = rng.normal(size=(2 * few_features.BLOCK_ROWS + 1, features))
     prototypes = rng.normal(size=(units, features))
     expected = cdist(x, prototypes).argmin(axis=1)
-    assert_array_equal(search.nearest(x, prototypes)[:, 0], expected)
+    assert_array_equal(nearest.nearest(x, prototypes)[:, 0], expected)
 
 
-@pytest.mark.parametrize("rows", [2000, 9000])
+@pytest.mark.parametrize("units", [20, 150])
 @pytest.mark.parametrize("kind", HARD)
-def test_quickest_search_is_as_near_as_matters(rng, kind, rows):
+def test_wide_float32_rows_are_searched_in_place(rng, kind, units):
     x, prototypes = (
-        HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (rows, 150)
+        np.tile(HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))), 30)
+        for n in (2000, units)
     )
-    distances, find = cdist(x, prototypes), search.quickest(rows, 150, 3)
-    found = distances[np.arange(rows), run(find, x, prototypes).numpy()[:, 0]]
-    assert np.all(found <= 1.1 * distances.min(axis=1))
-    assert found.mean() <= 1.001 * distances.min(axis=1).mean()
+    x = x.astype(np.float32)
+    squared = np.square(x[:, None] - prototypes).sum(axis=2)
+    found = nearest.nearest(x, prototypes)[:, 0]
+    assert_array_equal(squared[np.arange(2000), found], squared.min(axis=1))
 
 
 def test_near_ties_are_settled_exactly(rng):
@@ -91,18 +94,18 @@ def test_near_ties_are_settled_exactly(rng):
     gap = prototypes[1] - prototypes[0]
     side = rng.choice([-1, 1], 500)
     x = prototypes.mean(axis=0) + 1e-12 * side[:, None] * gap
-    assert_array_equal(search.nearest(x, prototypes)[:, 0], side > 0)
+    assert_array_equal(nearest.nearest(x, prototypes)[:, 0], side > 0)
 
 
-def test_rows_that_are_not_finite_have_no_unit(rng):
+def test_rows_that_are_not_finite_have_no_unit(rng, any_job):
     x, prototypes = rng.normal(size=(20_000, 3)), rng.normal(size=(150, 3))
     expected = brute_force(x, prototypes)[:, :1]
     x[[3, 9000, 19_999], 1], expected[[3, 9000, 19_999]] = [np.nan, np.inf, -np.inf], -1
-    assert_array_equal(search.nearest(x, prototypes), expected)
+    assert_array_equal(nearest.nearest(x, prototypes), expected)
     assert_array_equal(in_a_graph(x, prototypes), expected)
 
 
 def test_tf32_products_change_no_winner(rng, tf32_products):
     x, prototypes = rng.normal(size=(8000, 20)).astype(np.float32), rng.normal(size=(300, 20))
-    assert_array_equal(search.nearest(x, prototypes, 2), brute_force(x, prototypes))
+    assert_array_equal(nearest.in_graph(x, prototypes, 2), brute_force(x, prototypes))
     assert tf32_products

@@ -177,12 +177,12 @@ def test_summaries(x, tmp_path, kind, score, picture):
 )
 def test_bad_targets_are_named_and_change_nothing(x, y, message):
     elm = trained(tfsom.ELMRegressor, x, x[:, 0])
-    before = elm.beta, elm.memory.sums
+    before = elm.beta, elm.snapshot().statistics.sums
     for method in (elm.fit, elm.partial_fit, elm.score):
         with pytest.raises(tfsom.DataError, match=message):
             method(x, y)
     assert_array_equal(elm.beta, before[0])
-    assert elm.memory.sums is before[1]
+    assert elm.snapshot().statistics.sums is before[1]
 
 
 @pytest.mark.parametrize(

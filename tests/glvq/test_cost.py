@@ -1,5 +1,3 @@
-import collections
-
 import numpy as np
 import pytest
 import scipy.optimize
@@ -8,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import tfsom
 from tests import reference
-from tfsom.core.rows import Batch
+from tfsom.core.data.rows import Batch
 from tfsom.glvq import cost, lbfgs
 
 CLASSES = np.array([0, 0, 1, 2, 2, 2])
@@ -39,7 +37,7 @@ def finite_differences(batch, weights):
 
 def test_cost_and_gradient_against_finite_differences(problem):
     _, batch, weights = problem
-    totals, *gradients = cost.sums(batch, cost.Contest.of(CLASSES, np.ones(3, bool), 3.0), *weights)
+    totals, *gradients = cost.sums(batch, cost.Rivalry.of(CLASSES, np.ones(3, bool), 3.0), *weights)
     assert totals[0].numpy() == pytest.approx(slow_cost(batch, *weights))
     for found, expected in zip(gradients, finite_differences(batch, weights), strict=True):
         assert_allclose(found, expected, atol=1e-6)
@@ -68,8 +66,10 @@ def test_one_step_by_hand():
 
 def test_lbfgs_finds_rosenbrocks_minimum():
     def rosenbrock(point):
-        return scipy.optimize.rosen(point), scipy.optimize.rosen_der(point), None
+        return tf.constant([scipy.optimize.rosen(point)]), tf.constant(
+            scipy.optimize.rosen_der(point)
+        )
 
-    steps = list(lbfgs.descend(rosenbrock, np.zeros(5), collections.deque(maxlen=lbfgs.MEMORY)))
-    assert len(steps) < 100
-    assert_allclose(steps[-1][0], 1, atol=1e-6)
+    start = lbfgs.Search(*map(tf.constant, lbfgs.start(np.zeros(5), 1)))
+    found = lbfgs.descend(lambda point: rosenbrock(point.numpy()), start, 100)
+    assert_allclose(found.point, 1, atol=1e-6)

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, load_wine
 
 import tfsom
-from tfsom.core import sampling
+from tfsom.core.data import sampling
 
 RELEVANCES = [None, "diagonal", "matrix", "local"]
 slices = tf.data.Dataset.from_tensor_slices

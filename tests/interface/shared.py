@@ -84,6 +84,11 @@ def check_build(trial):
             unfitted.build((None, 4))
 
 
+def check_snapshot(trial):
+    arrays = [leaf for leaf in tf.nest.flatten(trial.model.snapshot()) if tf.is_tensor(leaf)]
+    assert sorted(map(np.size, arrays)) == sorted(map(np.size, trial.model.get_weights()))
+
+
 def as_tensor(trial):
     return tf.constant(trial.x, tf.float64 if trial.x is ROWS else tf.string)
 
@@ -136,4 +141,11 @@ def check_classifier(trial):
     check_accuracy(trial, model.classes)
 
 
-EVERY_MODEL = [check_fit, check_keras_training_is_refused, check_copies, check_build, check_graph]
+EVERY_MODEL = [
+    check_fit,
+    check_keras_training_is_refused,
+    check_copies,
+    check_build,
+    check_snapshot,
+    check_graph,
+]

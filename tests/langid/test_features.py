@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import tfsom
 from tests.langid.sentences import OTHERS, X, Y
 from tfsom.core import graphs
-from tfsom.langid import ngrams, words
+from tfsom.langid.text import ngrams, words
 
 
 @graphs.traced

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tfsom
 from tests.langid.sentences import BY_LANGUAGE, OTHERS, UNSEEN, X, Y
-from tfsom.langid import shipped
+from tfsom.langid.pretrained import archive
 
 SENTENCES = UNSEEN | OTHERS
 TEXTS = list(SENTENCES.values())
@@ -21,7 +21,7 @@ def langid():
 
 def test_a_hundred_languages_in_ten_megabytes(langid):
     assert len(langid.languages) == 100
-    assert shipped.PATH.stat().st_size <= 10**7
+    assert archive.PATH.stat().st_size <= 10**7
     assert list(langid.predict(TEXTS)) == list(SENTENCES)
     assert langid.predict_proba(TEXTS).max(axis=1).min() > 0.8
     assert langid.score(X, Y) == 1

@@ -11,7 +11,10 @@ from tests.helpers import run_python
 from tests.langid.sentences import BY_LANGUAGE, OTHERS, UNSEEN, X, Y
 from tests.langid.test_features import contains_ij
 from tests.test_summaries import read_events
-from tfsom.langid import build, folders, shipped, vocabulary
+from tfsom.langid import build
+from tfsom.langid.pretrained import archive
+from tfsom.langid.text import folders
+from tfsom.langid.training import vocabulary
 
 TESTS = list(UNSEEN.values())
 
@@ -82,16 +85,18 @@ def test_unequal_languages_are_read_in_turn_and_drawn_alike(tmp_path, rng):
     (write_corpus(tmp_path) / "en" / "b.txt").write_text("\n".join(BY_LANGUAGE["en"] * 100))
     batches = list(folders.in_turn(folders.find(tmp_path)))
     assert [batch.y[0] for batch in batches] == ["en", "it", "nl", "en"]
-    lottery = vocabulary.Lottery(vocabulary.gather(batches, True, False).values(), np.ones(3))
-    assert_allclose(lottery.targets(lottery.draw(3000, rng)).sum(axis=0), 1000, atol=3)
+    sampler = vocabulary.PieceSampler(vocabulary.gather(batches, True, False).values(), np.ones(3))
+    assert_allclose(np.sum(sampler.table.targets(sampler.draw(3000, rng)), axis=0), 1000, atol=3)
 
 
 def test_a_shared_word_comes_with_each_languages_chance():
     first, second = vocabulary.Language(), vocabulary.Language()
     first.counts, second.counts = {b"de": 7, b"het": 7, b"een": 7}, {b"de": 2}
-    lottery = vocabulary.Lottery([first, second], np.ones(2))
-    assert lottery.pieces.numpy().tolist() == [b"de", b"het", b"een"]
-    assert_allclose(lottery.targets(np.array([0, 2, 0])), [[0.25, 0.75], [1, 0], [0.25, 0.75]])
+    sampler = vocabulary.PieceSampler([first, second], np.ones(2))
+    assert sampler.table.texts.numpy().tolist() == [b"de", b"het", b"een"]
+    assert_allclose(
+        sampler.table.targets(np.array([0, 2, 0])), [[0.25, 0.75], [1, 0], [0.25, 0.75]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -182,10 +187,10 @@ def test_the_build_command_writes_a_model_that_loads(tmp_path, monkeypatch):
     (tmp_path / "words" / "nl.subtitles.txt").write_text("ik 50\nthe 9\nfiets 3\n")
     (tmp_path / "words" / "en.web.txt").write_text("the\nbicycle\n")
     monkeypatch.setattr(build, "BUCKETS", 4096)
-    monkeypatch.setattr(shipped, "PATH", tmp_path / "built.npz")
-    build.build(tmp_path, shipped.PATH, epochs=1)
+    monkeypatch.setattr(archive, "PATH", tmp_path / "built.npz")
+    build.build(tmp_path, archive.PATH, epochs=1)
     assert list(tfsom.LanguageIdentifier.pretrained().predict(TESTS)) == list(UNSEEN)
-    assert b"hond" in shipped.read_words()["nl"]
+    assert b"hond" in archive.read_words()["nl"]
 
 
 def test_the_network_alone_learns_exclusive_or():

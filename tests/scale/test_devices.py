@@ -103,9 +103,7 @@ def test_every_numeric_op_has_a_gpu_kernel(graphs_for_a_gpu, rng):
         for node in nodes
         if tf.string not in [tf.as_dtype(a.type) for a in node.attr.values() if a.type]
     ]
-    assert {"MatMul", "UnsortedSegmentSum", "ResourceSparseApplyAdagradV2"} < {
-        node.op for node in numeric
-    }
+    assert {"MatMul", "UnsortedSegmentSum", "TensorScatterSub"} < {node.op for node in numeric}
     missing = {
         (node.op, *(tf.as_dtype(a.type).name for _, a in sorted(node.attr.items()) if a.type))
         for node in numeric

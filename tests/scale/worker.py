@@ -16,7 +16,9 @@ strategy = tf.distribute.MultiWorkerMirroredStrategy()
 
 import tfsom  # noqa: E402
 from tests.cases import CASES, ROWS, TARGETS, fitted, flat_weights  # noqa: E402
-from tfsom.core import inputs, sampling, shards, workers  # noqa: E402
+from tfsom.core.data import sampling  # noqa: E402
+from tfsom.core.data.read import read  # noqa: E402
+from tfsom.core.distribute import shards, workers  # noqa: E402
 from tfsom.elm import trainer  # noqa: E402
 
 job, folder = sys.argv[1], pathlib.Path(sys.argv[2])
@@ -61,7 +63,7 @@ def unequal_data():
     results["weights on one worker"] = regressor(*halves, sample_weight=weight).beta
 
     def held(x, limit):
-        rows = shards.agree_on(strategy, inputs.read(x[:, None]))
+        rows = shards.agree_on(strategy, read(x[:, None]))
         return sampling.hold(rows, limit, np.random.default_rng(0), 0)[0].data.x.ravel()
 
     results["uneven sample"] = held(np.split(np.arange(100.0), [90])[number], 100)

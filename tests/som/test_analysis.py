@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import tfsom
 from tests.helpers import fitted, with_weights
-from tfsom.som import statistics
+from tfsom.som.analysis import statistics
 
 NAMES = np.repeat(["a", "bb", "c"], 67)
 EMPTY = [np.nan] * 3
@@ -47,7 +47,7 @@ def test_statistics_equal_pandas(som, x, rng, statistic, by):
 
 def test_the_median_of_a_sorted_stream_is_approximate(monkeypatch):
     monkeypatch.setattr(statistics, "KEPT_VALUES", 20_000)
-    monkeypatch.setattr("tfsom.core.rows.MAX_BATCH_ROWS", 10_000)
+    monkeypatch.setattr("tfsom.core.data.rows.MAX_BATCH_ROWS", 10_000)
     x = np.linspace(0, 1, 100_000)[:, None]
     medians = with_weights([[0], [1]], 1, 2).medians(
         tf.data.Dataset.from_tensor_slices(x).batch(999)
@@ -56,7 +56,7 @@ def test_the_median_of_a_sorted_stream_is_approximate(monkeypatch):
 
 
 def test_label_counts_of_a_sorted_stream(som, x, monkeypatch):
-    monkeypatch.setattr("tfsom.core.rows.MAX_BATCH_ROWS", 50)
+    monkeypatch.setattr("tfsom.core.data.rows.MAX_BATCH_ROWS", 50)
     labels, counts = som.label_counts(x, NAMES[::-1])
     expected = pd.crosstab(som.predict(x), NAMES[::-1]).reindex(range(36), fill_value=0)
     assert list(labels) == list(expected.columns)

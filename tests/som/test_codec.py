@@ -63,7 +63,7 @@ def test_any_damage_is_refused(file, data):
     ids=range(5),
 )
 def test_a_whole_file_that_declares_nonsense_is_refused(fields, payload, message):
-    header = codec.HEADER.pack(codec.MAGIC, *fields)
+    header = codec.images.HEADER.pack(codec.images.MAGIC, *fields)
     with pytest.raises(tfsom.DataError, match=message):
         codec.decompress(header + struct.pack("<I", zlib.crc32(header)) + zlib.compress(payload))
 

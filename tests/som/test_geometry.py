@@ -7,8 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tfsom
 from tests import reference
 from tests.helpers import fitted, with_weights
+from tfsom.core import graphs
 from tfsom.som.grid import Grid
-from tfsom.som.neighborhoods import KINDS, Neighborhood
+from tfsom.som.neighborhoods import KINDS, Neighborhood, Smoothing
+
+smooth = graphs.traced(Smoothing.apply)
 
 GRIDS = st.builds(Grid, st.integers(1, 9), st.integers(1, 9), st.booleans(), st.booleans()).filter(
     lambda grid: not (grid.hexagonal and grid.toroid and grid.m % 2)
@@ -37,15 +40,14 @@ def test_all_units_of_a_toroid_are_alike(hexagonal, count):
     assert set(np.bincount(np.ravel(Grid(4, 5, hexagonal, True).neighbor_pairs()))) == {count}
 
 
-@given(GRIDS, st.sampled_from(KINDS), st.sampled_from([0, 1, 1.8, 3, 20]), st.integers(1, 3))
-def test_the_factors_multiply_to_the_neighborhood(grid, kind, radius, stride):
-    factors = Neighborhood(kind, 0.7).factors(grid, radius, stride)
+@given(GRIDS, st.sampled_from(KINDS), st.sampled_from([0, 1, 1.8, 3, 20]))
+def test_the_factors_multiply_to_the_neighborhood(grid, kind, radius):
+    smoothing = Smoothing.of(Neighborhood(kind, 0.7), grid, np.dtype(float))
+    found = smooth(smoothing, np.eye(grid.units), np.float64(radius))
     expected = np.vectorize(reference.strength, otypes=[float])(
         all_distances(grid), kind, radius, 0.7
     )
-    assert_allclose(
-        sum(np.kron(*pair) for pair in factors), expected[:, grid.every(stride)], atol=1e-12
-    )
+    assert_allclose(found, expected, atol=1e-12)
 
 
 def test_a_hexagonal_bubble_of_radius_one_moves_seven_units():

@@ -7,9 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_swiss_roll
 
 from tests.helpers import fitted
-from tfsom.core import inputs, sampling
-from tfsom.som import shortcuts, subspace
-from tfsom.som.grid import Grid
+from tfsom.core.data import sampling
+from tfsom.som.training import subspace
 
 
 def clusters(rng, rows, features=8):
@@ -62,12 +61,12 @@ def test_clusters_too_far_apart_for_float32(rng):
     assert_as_good(x, x, 8, 16)
 
 
-def test_wide_data_is_searched_in_a_subspace(rng, monkeypatch):
-    widths, sums = [], shortcuts.sums
-    monkeypatch.setattr(shortcuts, "sums", lambda *a: widths.append(a[1].shape[1]) or sums(*a))
-    x = clusters(rng, 10_000) @ rng.normal(size=(8, 200)) + rng.normal(size=(10_000, 200))
+def test_wide_data_trains_in_a_subspace(rng, monkeypatch):
+    ranks, rank_for = [], subspace.rank_for
+    monkeypatch.setattr(subspace, "rank_for", lambda *a: ranks.append(rank_for(*a)) or ranks[-1])
+    x = clusters(rng, 4000) @ rng.normal(size=(8, 400)) + rng.normal(size=(4000, 400))
     assert_as_good(x, x, 12, 12)
-    assert max(widths) <= 32
+    assert 0 < ranks[0] < 100
 
 
 def test_the_pruned_search_serves_large_maps(rng):
@@ -83,17 +82,13 @@ def test_the_pruned_search_serves_large_maps(rng):
     np.testing.assert_allclose(som.output_weights, expected, atol=1e-4)
 
 
-def test_no_subspace_hides_a_unit_that_lies_outside_it(rng):
-    plane = np.linalg.qr(rng.normal(size=(600, 2)))[0].T
-    grid = Grid(12, 12)
-    codebook = grid.positions() @ plane
-    deck = sampling.Deck(inputs.read(codebook), rng)
-    chooser = subspace.Subspace(
-        subspace.principal_components(deck.deal(2000).data.x, None), grid, np.float64
-    )
-    assert chooser.choose(tf.constant(codebook))[0].axes.shape == (16, 600)
-    codebook[77] += rng.normal(size=600)
-    assert chooser.choose(tf.constant(codebook))[0] is None
+def test_a_rare_cluster_outside_the_subspace_keeps_its_units(rng):
+    scales = 10 / np.arange(1, 301) ** 0.5
+    x = np.float32(rng.normal(size=(12_000, 300)) * scales)
+    x[:24] = x[:24] / 10 + np.r_[np.zeros(150), np.full(150, 4)]
+    exact = fitted(x, 15, 15, epochs=30, exact=True).quantization_error(x[:24])
+    for seed in range(3):
+        assert fitted(x, 15, 15, epochs=30, seed=seed).quantization_error(x[:24]) < 1.25 * exact
 
 
 def test_a_rare_cluster_keeps_its_units(rng):

@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tfsom
 from tests import reference
 from tests.helpers import fitted, with_weights
-from tfsom.core import sampling
-from tfsom.som import matching, online
+from tfsom.core.data import sampling
+from tfsom.som import metrics
+from tfsom.som.training import online
 
 METRICS = ["euclidean", "cosine", "manhattan"]
 SHAPES = [
@@ -91,7 +92,7 @@ def test_every_metric(rows, rng, metric, gaps, scaled):
     ("metric", "shape"), [*zip(METRICS, SHAPES[9:], strict=True), ("euclidean", SHAPES[0])]
 )
 def test_the_online_rule(rows, rng, metric, shape, gaps, monkeypatch):
-    monkeypatch.setattr(sampling.Deck, "shuffled", lambda deck, _: np.arange(len(deck)))
+    monkeypatch.setattr(sampling, "shuffled", lambda rows, *_: np.arange(len(rows)))
     monkeypatch.setattr(online, "CHUNK_ROWS", 16)
     x, start = np.delete(with_gaps(rows), 3, 0) if gaps else rows, rng.normal(size=(12, 4)) + 1
     x = x[np.isfinite(x).any(axis=1)]
@@ -197,7 +198,7 @@ def test_gaps_at_a_large_offset_and_in_far_clusters(rng):
 
 
 def test_large_manhattan_searches_and_medians(rng, monkeypatch):
-    monkeypatch.setattr(matching, "COMPILED_TERMS", 0)
+    monkeypatch.setattr(metrics, "COMPILED_TERMS", 0)
     x = rng.standard_cauchy((9000, 2))
     som = fitted(x, metric="manhattan")
     assert_array_equal(som.predict(x), np.abs(x[:, None] - som.output_weights).sum(2).argmin(1))

@@ -6,35 +6,44 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import calibration, labels, training
+from tfsom.core import labels
 from tfsom.core.checks import DataError
+from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.model import Model
-from tfsom.core.rows import Batch, Rows
+from tfsom.core.training.trainer import Logs, Request, mean_loss_and_accuracy, tally
 
 
 class Classifier(Model):
-    """Its probabilities are softmax(sharpness · scores), and a subclass supplies `_scores`."""
+    """Its probabilities are softmax(sharpness · scores).
+
+    Its parameters have `classes`, `sharpness` and `scores(x)`: (rows, classes) float64, highest for
+    the predicted class.
+    """
 
     labelled = True
-    _recent = calibration.Recent()
-
-    def _scores(self, x: Any) -> tf.Tensor:
-        """(rows, classes) float64, highest for the predicted class; x is in the data's units."""
-        raise NotImplementedError
 
     @property
     def classes(self) -> np.ndarray:
         """The labels, sorted; the order of the columns of `predict_proba`."""
-        self._fitted_features()
-        return self._classes.copy()
+        return self.snapshot().classes.copy()
 
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """The label of each row. `verbose` is taken as in Keras, and unused."""
-        return self.classes[self._by_scores(lambda scores: tf.argmax(scores, 1), x, batch_size)]
+        own = self.snapshot()
+        best = self._by_rows(
+            lambda rows: tf.argmax(own.scores(rows), 1), x, batch_size, len(own.classes)
+        )
+        return own.classes[best]
 
     def predict_proba(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
         """Calibrated probabilities, (rows, classes), in the order of `classes`."""
-        return self._by_scores(self._probabilities, x, batch_size)
+        own = self.snapshot()
+        return self._by_rows(
+            lambda rows: tf.nn.softmax(own.sharpness * own.scores(rows)),
+            x,
+            batch_size,
+            len(own.classes),
+        )
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The share of rows that get their own label."""
@@ -43,84 +52,10 @@ class Classifier(Model):
 
     def confusion_matrix(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
         """Rows (or their weight) by true class down and predicted class across."""
-        rows = self._read(x, y, sample_weight, labelled=True)
-        batches = (self._encoded(batch, self._classes) for batch in rows.blocks(len(self._classes)))
-        outcomes = ((b.y, np.argmax(self._scores(b.x), axis=1), b.weight) for b in batches)
-        return labels.confusion(outcomes, len(self._classes))
-
-    def _by_scores(self, function: Callable[[Any], Any], x: Any, batch_size: int | None) -> Any:
-        width = len(self.classes)
-        return self._by_rows(lambda rows: function(self._scores(rows)), x, batch_size, width)
-
-    def _measure_by(self, losses: Callable[[Any, Any], Any], rows: Rows) -> training.Logs:
-        """The accuracy, and the mean of `losses` of each row's scores and class position."""
-        sums = np.zeros(3)
-        for batch in rows.blocks(len(self._classes)):
-            x, y, weight = self._encoded(batch, self._classes)
-            scores = self._scores(x).numpy()
-            sums += training.tally(losses(scores, y), scores.argmax(axis=1) == y, weight)
-        return training.mean_loss_and_accuracy(sums)
-
-    def _labels(self, y: Any) -> Any:
-        """Targets as labels."""
-        return y
-
-    def _encoded(
-        self, batch: Batch, classes: np.ndarray, factors: np.ndarray | None = None
-    ) -> Batch:
-        """The batch with class positions for `y`, and always a weight, times its class's factor."""
-        y, weight = labels.encode(self._labels(batch.y), classes), batch.weighed().weight
-        return Batch(batch.x, y, weight if factors is None else weight * factors[y])
-
-    def _with_recent(self, rows: Batch, resumes: bool) -> calibration.Recent:
-        """Rows to calibrate on, in the data's units and with class positions."""
-        earlier = self._recent if resumes else calibration.Recent(from_start=True)
-        return earlier.then(rows.weighed())
-
-    def _fit_sharpness(self, recent: calibration.Recent, spare_share: float = 1.0) -> None:
-        """A row left out of the fit would miss its one-hot target by 1 / `spare_share` as much."""
-        assert recent.rows
-        x, y, weight = recent.rows
-        scores = self._scores(x).numpy()
-        scores[np.arange(len(y)), y] -= 1 - spare_share
-        found = calibration.sharpness(scores / spare_share, y, weight)
-        # A few rows move the calibration of a loaded model only a little.
-        trust = 1 if recent.from_start else len(y) / calibration.CALIBRATION_ROWS
-        self._recent = recent
-        self.sharpness.assign(found**trust * float(self.sharpness.numpy()) ** (1 - trust))
-
-    def _probabilities(self, scores: tf.Tensor) -> tf.Tensor:
-        return tf.nn.softmax(self.sharpness.value * scores)
-
-    def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores = tf.ensure_shape(self._scores(x), [x.shape[0], len(self._classes)])
-        # A tensor holds numbers and text; other labels come out as their text.
-        names = self._classes.astype(str) if self._classes.dtype.kind in "OMm" else self._classes
-        return {
-            "label": tf.gather(names, tf.argmax(scores, axis=1)),
-            "probabilities": self._probabilities(scores),
-        }
-
-    def _find_classes(self, rows: Rows, request: training.Request) -> tuple[np.ndarray, np.ndarray]:
-        """The classes of a fit, and the factor that `class_weight` gives each."""
-        declared, validation = request.classes, request.validation
-        if request.partial and self.options.class_weight == "balanced":
-            raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
-        pieces = (piece._replace(y=self._labels(piece.y)) for piece in rows.pieces())
-        found, totals = labels.count(pieces, rows.shared_by)
-        classes = found if declared is None else labels.distinct(labels.as_labels(declared))
-        if self.built:
-            labels.encode(classes, self._classes)
-            classes = self._classes
-        if len(classes) < 2:
-            raise DataError(f"A classifier needs two classes or more, but has one class: {classes}")
-        for piece in validation.pieces() if validation else []:
-            self._encoded(piece, classes)
-        totals = np.bincount(labels.encode(found, classes), totals, len(classes))
-        factors = labels.class_weights(self.options.class_weight, classes, totals)
-        if not (factors * totals).any():
-            raise DataError("With `class_weight`, every row has weight zero.")
-        return classes, factors
+        own, rows = self.snapshot(), self._read(x, y, sample_weight, labelled=True)
+        batches = (encoded(block, own.classes) for block in rows.blocks(len(own.classes)))
+        outcomes = ((b.y, np.argmax(own.scores(b.x), axis=1), b.weight) for b in batches)
+        return labels.confusion(outcomes, len(own.classes))
 
     def _add_classes(self, layout: dict[str, Any]) -> np.ndarray:
         if "classes" not in layout:
@@ -137,3 +72,78 @@ class Classifier(Model):
 
     def build_from_config(self, config: dict[str, Any]) -> None:
         super().build_from_config(config | {"classes": labels.from_config(config["classes"])})
+
+
+def outputs(parameters: Any, x: tf.Tensor) -> dict[str, tf.Tensor]:
+    """A classifier's `label` and `probabilities`, in TensorFlow ops."""
+    classes = parameters.classes
+    scores = tf.ensure_shape(parameters.scores(x), [x.shape[0], len(classes)])
+    # A tensor holds numbers and text; other labels come out as their text.
+    names = classes.astype(str) if classes.dtype.kind in "OMm" else classes
+    return {
+        "label": tf.gather(names, tf.argmax(scores, axis=1)),
+        "probabilities": tf.nn.softmax(parameters.sharpness * scores),
+    }
+
+
+def measure(parameters: Any, rows: Rows, losses: Callable[[Any, Any], Any]) -> Logs:
+    """The accuracy, and the mean of `losses` of each row's scores and class position."""
+    sums = np.zeros(3)
+    for block in rows.blocks(len(parameters.classes)):
+        x, y, weight = encoded(block, parameters.classes)
+        scores = parameters.scores(x).numpy()
+        sums += tally(losses(scores, y), scores.argmax(axis=1) == y, weight)
+    return mean_loss_and_accuracy(sums)
+
+
+def encoded(batch: Batch, classes: np.ndarray, factors: np.ndarray | None = None) -> Batch:
+    """The batch with class positions for `y`, and always a weight, times its class's factor."""
+    y, weight = labels.encode(_labels(batch.y), classes), batch.weighed().weight
+    return Batch(batch.x, y, weight if factors is None else weight * factors[y])
+
+
+def find_classes(rows: Rows, request: Request, class_weight: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The classes of a fit, and the factor that `class_weight` gives each."""
+    declared, validation = request.classes, request.validation
+    if request.partial and class_weight == "balanced":
+        raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
+    widths = set()
+
+    def as_labels(piece: Batch) -> Batch:
+        widths.add(piece.y.shape[1] if _is_matrix(piece.y) else 0)
+        return piece._replace(y=_labels(piece.y))
+
+    found, totals = labels.count(map(as_labels, rows.pieces()), rows.shared_by)
+    if width := max(widths):
+        if declared is not None and not np.array_equal(declared, np.arange(width)):
+            raise DataError("One-hot rows stand for the classes 0, 1, 2, …. Omit `classes`.")
+        declared = np.arange(width)
+    classes = found if declared is None else labels.distinct(labels.as_labels(declared))
+    if "classes" in request.layout:
+        labels.encode(classes, request.layout["classes"])
+        classes = request.layout["classes"]
+    if len(classes) < 2:
+        raise DataError(f"A classifier needs two classes or more, but has one class: {classes}")
+    for piece in validation.pieces() if validation else []:
+        labels.encode(_labels(piece.y), classes)
+    totals = np.bincount(labels.encode(found, classes), totals, len(classes))
+    factors = labels.class_weights(class_weight, classes, totals)
+    if not (factors * totals).any():
+        raise DataError("With `class_weight`, every row has weight zero.")
+    return classes, factors
+
+
+def _labels(y: Any) -> Any:
+    """`y`, or the numbers that its one-hot rows stand for."""
+    if not _is_matrix(y):
+        return y
+    binary = y.dtype.kind in "biuf" and np.isin(y, [0, 1]).all()
+    if not binary or (y.sum(axis=1) != 1).any():
+        raise DataError(
+            "`y` must hold one label a row or, with several columns, be one-hot: one 1, and 0s."
+        )
+    return y.argmax(axis=1)
+
+
+def _is_matrix(y: np.ndarray | None) -> bool:
+    return y is not None and y.ndim == 2 and y.shape[1] > 1

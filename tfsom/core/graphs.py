@@ -24,7 +24,9 @@ class _Input:
 _input = functools.cache(_Input)
 
 
-def traced(function: Callable[..., Any], *, differentiable: bool = True) -> Callable[..., Any]:
+def traced(
+    function: Callable[..., Any], *, differentiable: bool = True, executor: str = ""
+) -> Callable[..., Any]:
     """Run `function` as a graph, traced once for each dtype and rank of its tensors.
 
     Arguments are positional. Tensors and NumPy values, also inside named tuples, are inputs of
@@ -37,13 +39,14 @@ def traced(function: Callable[..., Any], *, differentiable: bool = True) -> Call
         def bound(*tensors: tf.Tensor) -> Any:
             inputs = iter(tensors)
             return function(
-                *_map(lambda s: next(inputs) if isinstance(s, _Input) else s, signature)
+                *map_tuples(lambda s: next(inputs) if isinstance(s, _Input) else s, signature)
             )
 
         bound.__name__ = function.__name__
         inputs = [s for s in tf.nest.flatten(signature) if isinstance(s, _Input)]
         specs = [tf.TensorSpec([None] * s.rank, s.dtype) for s in inputs]
-        return tf.function(bound, autograph=False).get_concrete_function(*specs)
+        with tf.experimental.function_executor_type(executor):
+            return tf.function(bound, autograph=False).get_concrete_function(*specs)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -56,10 +59,10 @@ def traced(function: Callable[..., Any], *, differentiable: bool = True) -> Call
             tensors.append(value)
             return _input(value.dtype, value.ndim)
 
-        concrete = graph(_map(describe, arguments), has_gpu(), tf32_in_use())
+        concrete = graph(map_tuples(describe, arguments), has_gpu(), tf32_in_use())
         if differentiable or has_gpu() or not tf.executing_eagerly():
             return concrete(*tensors)
-        return _run_as_op(concrete, tensors)
+        return _run_as_op(concrete, tensors, executor)
 
     return call
 
@@ -69,21 +72,34 @@ def lean(function: Callable[..., Any]) -> Callable[..., Any]:
     return traced(function, differentiable=False)
 
 
-def _run_as_op(concrete: Any, tensors: list[tf.Tensor]) -> Any:
+def serial(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`lean` on the calling thread, for a loop of ops so small that waking another costs more."""
+    return traced(function, differentiable=False, executor="SINGLE_THREADED_EXECUTOR")
+
+
+def _run_as_op(concrete: Any, tensors: list[tf.Tensor], executor: str) -> Any:
     """Skips `tf.function`'s check of each argument, which takes longer than a small graph."""
     results = tf.raw_ops.StatefulPartitionedCall(
         args=tensors + concrete.captured_inputs,
         Tout=[output.dtype for output in concrete.outputs],
         f=concrete,
+        executor_type=executor,
     )
     return tf.nest.pack_sequence_as(concrete.structured_outputs, results)
 
 
-def _map(function: Callable[[Any], Any], values: Any) -> Any:
+def map_tuples(function: Callable[[Any], Any], values: Any) -> Any:
     """`tf.nest.map_structure` for tuples alone, at a tenth of the cost."""
     if not isinstance(values, tuple):
         return function(values)
-    return getattr(values, "_make", tuple)([_map(function, value) for value in values])
+    return getattr(values, "_make", tuple)([map_tuples(function, value) for value in values])
+
+
+def leaves(values: Any) -> list[Any]:
+    """`tf.nest.flatten` for tuples alone."""
+    found: list[Any] = []
+    map_tuples(found.append, values)
+    return found
 
 
 def as_tensor(value: Any) -> Any:
@@ -96,11 +112,6 @@ def read(weight: Any) -> tf.Tensor:
     return tf.convert_to_tensor(weight.value)
 
 
-def write(weight: Any, value: Any) -> None:
-    """`weight.assign(value)` for a value of the weight's dtype, at a tenth of the cost."""
-    weight.value.assign(as_tensor(value))
-
-
 @functools.cache
 def has_gpu() -> bool:
     """Whether TensorFlow will place work on a GPU."""
@@ -110,6 +121,27 @@ def has_gpu() -> bool:
 def tf32_in_use() -> bool:
     """Whether float32 matrix products may round their inputs to a 10-bit mantissa."""
     return has_gpu() and tf.config.experimental.tensor_float_32_execution_enabled()
+
+
+def repeat(
+    function: Callable[[tf.Tensor, Any], Any], state: Any, count: tf.Tensor, in_flight: int = 1
+) -> Any:
+    """Run `state = function(step, state)` for the steps from 0 to `count`.
+
+    With more `in_flight`, work that the next step does not wait for may overlap with it.
+    """
+
+    def step(index: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        new = function(index, state)
+        return index + 1, tf.nest.map_structure(_shaped_like, new, state)
+
+    return tf.while_loop(lambda i, _: i < count, step, (0, state), parallel_iterations=in_flight)[1]
+
+
+def _shaped_like(new: Any, old: Any) -> Any:
+    if isinstance(new, tf.Tensor):
+        new.set_shape(old.shape)
+    return new
 
 
 def block_rows(row_size: tf.Tensor) -> tf.Tensor:
@@ -155,6 +187,23 @@ def map_rows(
 
     joined = map_blocks(flat, tf.shape(x)[0], block_rows(row_size), dtype)
     return tf.reshape(joined, [-1, tf.shape(x)[1] if width is None else width])
+
+
+def map_even_blocks(
+    function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, row_size: tf.Tensor, width: int
+) -> tf.Tensor:
+    """As `map_rows` for an int32 result, with rows of zeros added so that all blocks are alike.
+
+    So it compiles under XLA.
+    """
+    rows, features = tf.unstack(tf.shape(x), 2)
+    count = rows // block_rows(row_size) + 1
+    size = (rows + count - 1) // count
+    padded = tf.pad(tf.reshape(x, [-1]), [[0, (count * size - rows) * features]])
+    blocks = tf.reshape(padded, [count, size, features])
+    empty = tf.TensorArray(tf.int32, count, infer_shape=False)
+    parts = repeat(lambda i, own: own.write(i, function(blocks[i])), empty, count, BLOCKS_IN_FLIGHT)
+    return tf.reshape(parts.stack(), [-1, width])[:rows]
 
 
 def fold_blocks(

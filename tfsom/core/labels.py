@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
 
-from tfsom.core import checks, workers
+from tfsom.core import checks
 from tfsom.core.checks import DataError
-from tfsom.core.features import unmasked
-from tfsom.core.rows import Batch
+from tfsom.core.data.columns import unmasked
+from tfsom.core.data.rows import Batch
+from tfsom.core.distribute import workers
 
 ClassWeight = str | list[list[Any]] | None
 
@@ -112,7 +114,9 @@ def check_class_weight(option: Any) -> ClassWeight:
 def class_weights(option: ClassWeight, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """A factor for each class, given each one's total sample weight."""
     if option == "balanced":
-        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+        met = np.flatnonzero(totals)
+        balanced = compute_class_weight(option, classes=met, y=met, sample_weight=totals[met])
+        return np.bincount(met, balanced, len(classes))
     factors = np.ones(len(classes))
     for label, weight in option if isinstance(option, list) else []:
         try:

@@ -1,10 +1,10 @@
 """What tfsom's layers share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 
-from tfsom.core.features import unmasked
+from tfsom.core.data.columns import unmasked
 
 
 class Layer(keras.layers.Layer):
@@ -12,6 +12,20 @@ class Layer(keras.layers.Layer):
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return super().__call__(*map(unmasked, inputs), **keywords)
+
+
+class SavedValue(keras.layers.Layer):
+    """A `value` of varying shape, which holds only as long as the model's weights stay the same.
+
+    A subclass saves it. Keras names its group in the file after the class, so that name must stay.
+    """
+
+    #: The value after other weights were set.
+    empty: ClassVar[Any] = None
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
+        self.value, self.built = self.empty, True
 
 
 def in_full_precision(keywords: dict[str, Any]) -> dict[str, Any]:

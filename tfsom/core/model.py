@@ -1,76 +1,47 @@
-"""What every tfsom model shares: fitting, evaluating, saving and exporting."""
+"""What every tfsom model shares: reading data, fitting and evaluating."""
 
-import contextlib
 import dataclasses
+import functools
 import math
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from tfsom.core import checks, files, garbage, inputs, sampling, saving, shards, training, workers
-from tfsom.core.backup import Backup
-from tfsom.core.features import Features, as_matrix, as_tensor_matrix, unmasked
-from tfsom.core.findings import Findings
+from tfsom.core import checks, files
+from tfsom.core.base import BaseModel, Shape
+from tfsom.core.data import sampling
+from tfsom.core.data.columns import Features
+from tfsom.core.data.read import read
+from tfsom.core.data.rows import Rows
+from tfsom.core.distribute import shards, workers
 from tfsom.core.progress import RowCounter
-from tfsom.core.rows import Rows
+from tfsom.core.training.backup import Backup
+from tfsom.core.training.loop import Loop
+from tfsom.core.training.trainer import FitArguments, Logs, Request, Trainer
 
 
-class Model(keras.Model):
+class Model(BaseModel):
     """A Keras model that learns by sums over rows, and needs no `compile`.
 
-    A subclass supplies its maths: `_add_weights`, `_trainer`, `_measure` and `_outputs`.
+    A subclass also supplies its `_trainer`.
     """
 
     default_epochs: ClassVar[int]
     labelled: ClassVar[bool] = False
 
-    def __init__(self, options: Any, *, seed: int | None, name: str | None, **unknown: Any) -> None:
-        """`options` is a dataclass of the subclass's constructor arguments."""
-        if unknown:
-            valid = [field.name for field in dataclasses.fields(options)] + ["seed", "name"]
-            raise TypeError(
-                f"{type(self).__name__} has no option {', '.join(map(repr, unknown))}. "
-                f"Its options are: {', '.join(valid)}."
-            )
-        # Without `autocast=False`, Keras would round float64 input to float32 before `call`.
-        # A global policy of mixed precision would round the weights too.
-        super().__init__(name=name, autocast=False, dtype="float32")
-        self.options = options
-        self.seed = None if seed is None else checks.integer("seed", seed, minimum=0)
-        self.optimizer = None  # Keras' callbacks read it.
-        self._features: Features | None = None
-        self._layout: Mapping[str, Any] = {}
-        self._fitted = False
-        self.history: Any = None
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        super().__init__(arguments)
+        self._one_fit_at_a_time = threading.RLock()
 
-    def _add_weights(self, width: int, **layout: Any) -> None:
-        """Create the weights for rows of `width` features and the trainer's `layout`."""
-        raise NotImplementedError
-
-    def _trainer(self, request: training.Request) -> training.Trainer:
-        """Prepare a fit, without changing the model."""
-        raise NotImplementedError
-
-    def _measure(self, rows: Rows) -> training.Logs:
-        """`loss` and the model's other measures, over all rows."""
-        raise NotImplementedError
-
-    def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The named outputs for x (rows, features), in TensorFlow ops."""
+    def _trainer(self, request: Request) -> Trainer:
         raise NotImplementedError
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:
-        """What a user passed as rows; the arguments are those of `inputs.read`."""
-        return inputs.read(*parts, **keywords)
-
-    @property
-    def features(self) -> Features:
-        """The `width` of the rows that the model was fitted on, and their column `names`."""
-        return self._fitted_features()
+        """What a user passed as rows; the arguments are those of `read`."""
+        return read(*parts, **keywords)
 
     def fit(
         self,
@@ -104,7 +75,7 @@ class Model(keras.Model):
                 call goes on from there. The backup is deleted when the fit ends.
             verbose: 0 for silence, 1 for a progress bar, 2 for a line each epoch.
         """
-        arguments = training.FitArguments(
+        arguments = FitArguments(
             epochs,
             steps_per_epoch,
             batch_size,
@@ -117,21 +88,22 @@ class Model(keras.Model):
         return self._fit(x, y, arguments, self._trainer)
 
     def _partial_fit(self, x: Any, y: Any, classes: Any, keywords: dict[str, Any]) -> Any:
-        arguments = training.FitArguments.of(keywords, epochs=1, verbose=0)
+        arguments = FitArguments.of(keywords, epochs=1, verbose=0)
         return self._fit(x, y, arguments, self._trainer, partial=True, classes=classes)
 
     def _fit(
         self,
         x: Any,
         y: Any,
-        arguments: training.FitArguments,
-        make_trainer: Callable[[training.Request], training.Trainer],
+        arguments: FitArguments,
+        make_trainer: Callable[[Request], Trainer],
         *,
         partial: bool = False,
         classes: Any = None,
     ) -> keras.callbacks.History:
         strategy, folder = self.distribute_strategy, arguments.backup_dir
-        with workers.together(strategy):
+        checks.same_process()
+        with self._one_fit_at_a_time, workers.together(strategy):
             request = self._request(x, y, arguments, partial, classes)
             backup = None if folder is None else Backup(folder, strategy)
             if backup and backup.facts:
@@ -142,66 +114,68 @@ class Model(keras.Model):
                     {"validation data": validation} if validation else {}
                 )
                 backup.check(self._identity(request, trainer, arguments), data)
-            loop = training.Loop(self, trainer, request, backup)
-            validate = None if validation is None else lambda: self._measure(validation)
-            with self._changing(loop):
-                trainer.start()
-                return loop.run(validate, arguments)
+            commit = functools.partial(self._commit, Shape(request.rows.features, trainer.layout))
+            return self._train(Loop(self, commit, trainer, request, backup), arguments)
+
+    def _train(self, loop: Loop, arguments: FitArguments) -> keras.callbacks.History:
+        """If the fit fails or is interrupted, the model keeps its last finished epoch.
+
+        Without one, or if the data is bad, it stays as it was.
+        """
+        was_built, earlier = self.built, self.snapshot() if self._fitted else None
+        shape, history = self._shape, self.history
+        try:
+            return loop.run(arguments)
+        except BaseException as error:
+            if loop.finished is not None and not isinstance(error, checks.DataError):
+                loop.commit(loop.finished)
+            elif earlier is not None:
+                self._commit(shape, earlier, history)
+            elif was_built:
+                self._shape, self._fitted, self.history = shape, False, history
+            else:
+                self._unbuild()
+            raise
+        finally:
+            self.optimizer = None
 
     def _request(
-        self, x: Any, y: Any, arguments: training.FitArguments, partial: bool, classes: Any
-    ) -> training.Request:
+        self, x: Any, y: Any, arguments: FitArguments, partial: bool, classes: Any
+    ) -> Request:
         strategy, given = self.distribute_strategy, arguments.epochs is not None
         epochs = checks.integer("epochs", arguments.epochs, 0) if given else self.default_epochs
+        known = self._shape.features
         rows = self._rows(
             x,
             y,
             arguments.sample_weight,
-            expected=self._features and dataclasses.replace(self._features, exact=True),
+            expected=known and dataclasses.replace(known, exact=True),
             labelled=self.labelled,
             batch_size=arguments.batch_size,
             steps_per_epoch=arguments.steps_per_epoch,
             epochs=epochs,
         )
         rows = self._shared(rows, arguments.verbosity)
-        validation = self._validation_rows(arguments, rows.features)
-        seed = int(workers.from_chief(strategy, str(checks.some_seed(self.seed))))
-        resumes = partial and self._fitted
-        return training.Request(
-            rows, validation, epochs, given, arguments.batch_size, seed, partial, resumes, classes
+        return Request(
+            rows=rows,
+            validation=self._validation_rows(arguments, rows.features),
+            epochs=epochs,
+            epochs_given=given,
+            batch_size=arguments.batch_size,
+            seed=int(workers.from_chief(strategy, str(checks.some_seed(self.seed)))),
+            partial=partial,
+            classes=classes,
+            strategy=strategy,
+            layout=self._shape.layout,
+            earlier=self.snapshot() if partial and self._fitted else None,
         )
 
     def _shared(self, rows: Rows, verbosity: int) -> Rows:
         rows.counter = RowCounter(verbosity) if verbosity and not rows.count else None
         return shards.agree_on(self.distribute_strategy, rows)
 
-    @contextlib.contextmanager
-    def _changing(self, loop: training.Loop) -> Iterator[None]:
-        """If the fit fails or is interrupted, the model keeps its last finished epoch.
-
-        Without one, or if the data is bad, it stays as it was.
-        """
-        restore, history = (self._restorer() if self._fitted else None), self.history
-        shape = self._features, self._layout
-        self._build_for(loop.request.rows.features, loop.trainer.layout)
-        try:
-            self._fitted = True
-            yield
-        except BaseException as error:
-            if loop.finished is not None and not isinstance(error, checks.DataError):
-                self.set_weights([weight.numpy() for weight in loop.finished])
-                loop.trainer.calibrate()
-            else:
-                self._fitted, self.history = False, history
-                if restore:
-                    self._features, self._layout = shape
-                    restore()
-            raise
-        finally:
-            self.optimizer = None
-
     def _identity(
-        self, request: training.Request, trainer: training.Trainer, arguments: training.FitArguments
+        self, request: Request, trainer: Trainer, arguments: FitArguments
     ) -> dict[str, Any]:
         """What must be the same, besides the data, for a fit to take up a backup."""
         options = self.get_config()
@@ -219,20 +193,6 @@ class Model(keras.Model):
         }
         return {"model": type(self).__name__} | options | data | layout | fit
 
-    def _restorer(self) -> Callable[[], None]:
-        """A function that makes the model again what it is now."""
-        weights, findings = self.get_weights(), [(own, own.kept()) for own in self._findings()]
-
-        def restore() -> None:
-            self.set_weights(weights)
-            for own, values in findings:
-                own.keep(*values)
-
-        return restore
-
-    def _findings(self) -> list[Findings]:
-        return [layer for layer in self.layers if isinstance(layer, Findings)]
-
     def evaluate(
         self,
         x: Any,
@@ -242,14 +202,14 @@ class Model(keras.Model):
         batch_size: int | None = None,
         return_dict: bool = False,
         verbose: int | str = 0,
-    ) -> list[float] | training.Logs:
+    ) -> list[float] | Logs:
         """`loss` and the model's other measures over all rows: a list, as in Keras, or a dict."""
-        logs = self._measure(self._read(x, y, sample_weight, batch_size, self.labelled))
+        logs = self.snapshot().measure(self._read(x, y, sample_weight, batch_size, self.labelled))
         if verbose:
             print(" - ".join(f"{name}: {value:.4g}" for name, value in logs.items()))
         return logs if return_dict else list(logs.values())
 
-    def _validation_rows(self, arguments: training.FitArguments, features: Features) -> Rows | None:
+    def _validation_rows(self, arguments: FitArguments, features: Features) -> Rows | None:
         if (data := arguments.validation_data) is None:
             return None
         parts = keras.utils.unpack_x_y_sample_weight(data) if isinstance(data, tuple) else (data,)
@@ -272,7 +232,7 @@ class Model(keras.Model):
         labelled: bool = False,
     ) -> Rows:
         """Rows for the fitted model."""
-        expected = self._fitted_features()
+        expected = self.features
         return self._rows(
             x, y, sample_weight, expected=expected, labelled=labelled, batch_size=batch_size
         )
@@ -293,134 +253,3 @@ class Model(keras.Model):
             result[done : done + len(part)] = part
             done += len(part)
         return result[:done]
-
-    def _fitted_features(self) -> Features:
-        if not self._fitted or self._features is None:
-            raise checks.NotFittedError(f"This {type(self).__name__} is not fitted. Call `fit`.")
-        return self._features
-
-    def _build_for(self, features: Features, layout: Mapping[str, Any]) -> None:
-        self._layout = layout
-        if not self.built:
-            self.build((None, features.width))
-        self._features = features
-
-    def build(self, input_shape: Sequence[int | None]) -> None:
-        """Create empty weights for rows of shape (None, features), for `load_weights` to fill."""
-        checks.same_process()
-        self._features = Features(checks.integer("features", input_shape[-1]))
-        with self.distribute_strategy.scope():
-            self._add_weights(self._features.width, **self._layout)
-        garbage.expect(8 * sum(math.prod(weight.shape) for weight in self.weights))
-
-    def __call__(self, x: Any, **keywords: Any) -> Any:
-        # Keras would otherwise build the model here, and answer from empty weights.
-        features = self._fitted_features()
-        checks.same_process()
-        if isinstance(x, list) or hasattr(x, "columns"):
-            x = as_matrix(x, features)[0]
-        return super().__call__(unmasked(x), **keywords)
-
-    def call(self, x: Any) -> dict[str, tf.Tensor]:
-        """The graph interface: named outputs for a batch, or for a dict of its columns."""
-        return self._outputs(as_tensor_matrix(x, self._features)[0])
-
-    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
-        findings = self._findings()
-        outdated = findings and not all(map(np.array_equal, weights, self.get_weights()))
-        super().set_weights(weights)
-        for own in findings if outdated else []:
-            own.clear()
-        self._fitted = self.built
-
-    def load_weights(self, filepath: files.Path, **keywords: Any) -> None:
-        if not self.built:
-            raise checks.NotFittedError("Weights need a shape first: call `build` or `fit`.")
-        with files.local_copy(filepath) as local:
-            super().load_weights(local, **keywords)
-        self._fitted = self.built
-
-    def save(self, filepath: files.Path, overwrite: bool = True) -> None:
-        """Write a `.keras` file for `tfsom.load`. A failed save leaves an earlier file whole."""
-        self._fitted_features()
-        if self._writes(filepath, ".keras", overwrite):
-            with files.replacing(filepath) as draft:
-                super().save(draft)
-
-    def save_weights(self, filepath: files.Path, overwrite: bool = True) -> None:
-        """Write a `.weights.h5` file. A failed save leaves an earlier file whole."""
-        if self._writes(filepath, ".weights.h5", overwrite):
-            super().save_weights(buffer := saving.WeightsBuffer())
-            with files.replacing(filepath) as draft:
-                draft.write_bytes(buffer.getbuffer())
-
-    def export(
-        self,
-        filepath: files.Path,
-        format: str = "tf_saved_model",
-        *,
-        input_signature: Any = None,
-        verbose: bool | None = None,
-        **keywords: Any,
-    ) -> None:
-        """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""
-        checks.choice("format", format, ["tf_saved_model"])
-        signature = input_signature or [tf.TensorSpec([None, self._fitted_features().width])]
-        if self._writes(filepath, "", overwrite=True):
-            with files.replacing(filepath) as draft:
-                super().export(str(draft), input_signature=signature, verbose=False, **keywords)
-            if verbose or verbose is None:
-                print(f"Saved a SavedModel at {filepath}. Its `serve` takes {signature}.")
-
-    def _writes(self, path: files.Path, ending: str, overwrite: bool) -> bool:
-        """Whether this worker writes the file, if the path will do."""
-        if not os.fspath(path).endswith(ending):
-            raise ValueError(f"The file name must end in {ending}. Received: {path}")
-        if not overwrite and files.exists(path):
-            raise FileExistsError(f"{path} exists, and `overwrite` is False.")
-        return workers.is_chief(self.distribute_strategy)
-
-    def compile(self, *arguments: Any, **keywords: Any) -> None:
-        """Not needed. The model has its own loss and way to train, so it refuses any argument."""
-        if arguments or keywords:
-            name, known = type(self).__name__, vars(self.options)
-            steps = [f"`{key}`" for key in known if "learning_rate" in key or key == "optimizer"]
-            advice = f"Give {' or '.join(steps)} to {name}(…)" if steps else "It needs no optimizer"
-            raise ValueError(
-                f"A {name} has its own loss and way to train, which `compile` cannot change. "
-                f"{advice}; `evaluate` gives its measures, and a callback can log others."
-            )
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        """A file may hold the arguments of a `compile`, which had no effect."""
-
-    def train_on_batch(self, *arguments: Any, **keywords: Any) -> None:
-        raise NotImplementedError("Use `fit` or, to learn batch by batch, `partial_fit`.")
-
-    def test_on_batch(self, *arguments: Any, **keywords: Any) -> None:
-        raise NotImplementedError("Use `evaluate`.")
-
-    def get_config(self) -> dict[str, Any]:
-        options = {
-            name: value.tolist() if isinstance(value, np.ndarray) else value
-            for name, value in vars(self.options).items()
-        }
-        shared = {"seed": self.seed, "name": self.name, "format_version": saving.FORMAT_VERSION}
-        return options | shared
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**saving.check_version(config))
-
-    def get_build_config(self) -> dict[str, Any] | None:
-        if self._features is None:
-            return None
-        names = self._features.names
-        return {"width": self._features.width, "names": list(names) if names else None}
-
-    def build_from_config(self, config: dict[str, Any]) -> None:
-        layout = dict(config)
-        width, names = layout.pop("width"), layout.pop("names")
-        self._build_for(Features(width, tuple(names) if names else None), layout)
-        # Keras calls a model that is part of another before it loads the weights.
-        self._fitted = True

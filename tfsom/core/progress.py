@@ -8,21 +8,19 @@ import keras
 SILENT_SECONDS = 1.0
 
 
-class ProgressBar(keras.callbacks.Callback):
-    """One bar for the whole fit, since an epoch takes milliseconds; at `verbose=2`, a line each."""
+class ProgressBar:
+    """One bar for the whole fit, since an epoch takes microseconds; at `verbose=2`, a line each."""
 
-    def on_train_begin(self, logs: dict[str, float] | None = None) -> None:
-        epochs, verbose = self.params["epochs"], self.params["verbose"]
+    def __init__(self, epochs: int, verbose: int) -> None:
         self._bar = keras.utils.Progbar(epochs, verbose=verbose, unit_name="epoch")
+        self._lines = verbose == 2
 
-    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        epochs = self.params["epochs"]
+    def update(self, first: int, logs: list[dict[str, float]], last: bool) -> None:
+        """Show the `logs` of the epochs from `first` on."""
         # Keras would average the values over epochs, unless told that they are a state.
-        self._bar.stateful_metrics = set(logs)
-        last = epoch + 1 == epochs or self.model.stop_training
-        self._bar.update(
-            epoch + 1, list(logs.items()), finalize=last or self.params["verbose"] == 2
-        )
+        self._bar.stateful_metrics = set(logs[0])
+        for done, own in list(enumerate(logs, first + 1))[0 if self._lines else -1 :]:
+            self._bar.update(done, list(own.items()), finalize=last or self._lines)
 
 
 class RowCounter:

@@ -1,15 +1,17 @@
 """Centring and scaling of features, kept inside a model."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, replicas
-from tfsom.core.rows import Batch
+from tfsom.core import graphs
+from tfsom.core.data.rows import Batch
+from tfsom.core.distribute import replicas
+from tfsom.core.search import distances
 
 
 class Scaling(NamedTuple):
@@ -21,6 +23,9 @@ class Scaling(NamedTuple):
     @classmethod
     def identity(cls, features: int) -> "Scaling":
         return cls(np.zeros(features), np.ones(features))
+
+    def as_arrays(self) -> "Scaling":
+        return Scaling(np.asarray(self.mean), np.asarray(self.scale))
 
     def __call__(self, x: tf.Tensor, dtype: tf.DType = tf.float64) -> tf.Tensor:
         # In float64 throughout, so that neither an offset nor an extreme scale costs digits.
@@ -99,8 +104,5 @@ class Standardizer(keras.layers.Layer):
         self.scale = self.add_weight(shape=(features,), initializer="ones", name="scale")
         self.built = True
 
-    def read(self) -> Scaling:
-        return Scaling(graphs.read(self.mean), graphs.read(self.scale))
-
-    def write(self, scaling: Sequence[Any]) -> None:
-        self.set_weights([np.asarray(part) for part in scaling])
+    def holders(self) -> Scaling:
+        return Scaling(self.mean, self.scale)

@@ -7,9 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, distances, saving
+from tfsom.core import checks, saving
 from tfsom.core.layers import Layer
 from tfsom.core.scaling import Scaling
+from tfsom.core.search import distances
 
 ACTIVATIONS = {
     "sigmoid": tf.sigmoid,

@@ -1,19 +1,17 @@
 """What the ELM classifier and regressor share."""
 
-from typing import Any, ClassVar
+import dataclasses
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, files, graphs, training
+from tfsom.core import files
 from tfsom.core.model import Model
-from tfsom.core.rows import ArrayRows, Rows
 from tfsom.core.scaling import Standardizer
 from tfsom.elm.hidden import Hidden, RandomFeatures
-from tfsom.elm.memory import Memory
 from tfsom.elm.options import Options
-from tfsom.elm.sums import Sums
-from tfsom.elm.trainer import ELMTrainer, Targets
+from tfsom.elm.parameters import Layers, Memory
 
 
 class ELM(Model):
@@ -36,7 +34,7 @@ class ELM(Model):
 
     default_epochs = 1
     labelled = True
-    options_type: ClassVar[type[Options]] = Options
+    options_type = Options
 
     def __init__(
         self,
@@ -51,47 +49,33 @@ class ELM(Model):
         standardize: bool = True,
         seed: int | None = None,
         name: str | None = None,
-        **more: Any,
+        **unknown: Any,
     ) -> None:
-        own = {key: more.pop(key) for key in self.options_type.__dataclass_fields__ if key in more}
-        options = self.options_type(
-            hidden_units, activation, C, solver, random_type, kernel, bias, standardize, **own
-        )
-        super().__init__(options, seed=seed, name=name, **more)
-
-    def _targets(self, rows: Rows, request: training.Request) -> Targets:
-        """Check a fit's targets, and say how they become T."""
-        raise NotImplementedError
-
-    def _calibrate(self, sample: ArrayRows, spare_share: float, resumes: bool) -> None:
-        """Fit what follows from β. `spare_share` is 1 − df / n."""
+        super().__init__(locals())
 
     @property
     def beta(self) -> np.ndarray:
         """The output weights, (hidden_units, classes or targets)."""
-        self._fitted_features()
-        return self.output_weights.numpy()
+        return self.snapshot().layers.beta.numpy()
 
     @property
     def C(self) -> float | None:
         """The C of the fit: as given, or as chosen."""
-        self._fitted_features()
-        penalty = float(self.penalty.numpy())
+        penalty = float(self.snapshot().penalty)
         return 1 / penalty if self.options.C == "auto" else self.options.C
 
     @property
     def c_curve(self) -> tuple[np.ndarray, np.ndarray]:
         """Each C that `C="auto"` tried, and its estimate of a new row's squared error in T."""
-        self._fitted_features()
-        if self.memory.curve is None:
+        if (curve := self.snapshot().statistics.curve) is None:
             raise ValueError('Only a fit with `C="auto"` has a curve.')
-        return self.memory.curve[0].copy(), self.memory.curve[1].copy()
+        return curve[0].copy(), curve[1].copy()
 
     def hidden_features(self, x: Any) -> np.ndarray:
         """H, (rows, hidden_units) float64."""
-        return self._by_rows(
-            lambda rows: self.layer(self.scaling.read()(rows)), x, width=self.options.hidden_units
-        )
+        scaling, kernel, bias, activation, *_ = self.snapshot().layers
+        hidden = Hidden.of(scaling, kernel, bias, activation, tf.float64)
+        return self._by_rows(lambda rows: hidden(rows).numpy().T, x, width=len(bias))
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Add rows: the result equals one fit on all rows so far. Takes the arguments of `fit`.
@@ -107,23 +91,17 @@ class ELM(Model):
 
         By default they are saved if the model was last trained by `partial_fit`.
         """
-        self._fitted_features()
-        if sums:
-            self._earlier_sums()
-        usual = self.memory.saves_sums
-        self.memory.saves_sums = usual if sums is None else sums
-        try:
-            super().save(filepath, overwrite)
-        finally:
-            self.memory.saves_sums = usual
-
-    def _earlier_sums(self) -> Sums:
-        if self.memory.sums is None:
-            raise ValueError(
-                "This model's weights came without the sums that `partial_fit` needs. Save it "
-                "with `sums=True`, or `fit` afresh."
+        with self._parameter_lock:
+            usual = self.snapshot().statistics
+            if sums:
+                usual.required_sums()
+            self.memory.value = (
+                usual if sums is None else dataclasses.replace(usual, saves_sums=sums)
             )
-        return self.memory.sums
+            try:
+                super().save(filepath, overwrite)
+            finally:
+                self.memory.value = usual
 
     def _add_hidden_and_output(self, width: int, outputs: int) -> None:
         options = self.options
@@ -140,42 +118,7 @@ class ELM(Model):
         self.penalty = self.add_weight(shape=(), name="penalty", **fixed)
         self.memory = Memory("memory")
 
-    def _trainer(self, request: training.Request) -> training.Trainer:
-        return ELMTrainer(self, request)
-
-    def _values(self, x: Any) -> tf.Tensor:
-        """Hβ and the targets' mean, (rows, outputs) float64."""
-        weights = self.layer.kernel, self.layer.bias, self.output_weights
-        scalings = self.scaling.read(), self.target_scaling.read()
-        return _values(x, *scalings, *map(graphs.read, weights), self.options.activation)
-
-
-@graphs.traced
-def _values(
-    x: tf.Tensor,
-    scaling: Any,
-    targets: Any,
-    kernel: tf.Tensor,
-    bias: tf.Tensor,
-    beta: tf.Tensor,
-    activation: str,
-) -> tf.Tensor:
-    scaled = tf.transpose(beta / targets.scale)
-
-    def compute(dtype: tf.DType) -> tf.Tensor:
-        hidden = Hidden.of(scaling, kernel, bias, activation, dtype)
-        weights = tf.cast(scaled, dtype)
-
-        def rows(block: tf.Tensor) -> tf.Tensor:
-            return tf.cast(distances.product(tf.transpose(hidden(block)), weights), tf.float64)
-
-        size = tf.reduce_max(tf.shape(kernel)) // 4 + 1
-        return graphs.map_rows(rows, x, size, tf.float64, tf.shape(beta)[1])
-
-    # Large weights cancel each other, and would magnify float32's rounding of H. It takes many
-    # rows for its speed to matter.
-    tame = tf.reduce_max(tf.norm(scaled, axis=1)) < 30
-    tame &= tf.reduce_max(tf.abs(tf.math.log(scaling.scale))) < 40
-    many = tf.cast(tf.shape(x)[0], tf.float32) * tf.cast(tf.size(kernel), tf.float32) > 2.0**29
-    values = tf.cond(tame & many, lambda: compute(tf.float32), lambda: compute(tf.float64))
-    return values * targets.scale + targets.mean
+    def _shared_holders(self) -> tuple[Layers, Any, Any]:
+        hidden = self.scaling.holders(), self.layer.kernel, self.layer.bias, self.options.activation
+        layers = Layers(*hidden, self.output_weights, self.target_scaling.holders())
+        return layers, self.penalty, self.memory

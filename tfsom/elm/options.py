@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfsom.core import checks, labels
-from tfsom.core.features import finite_matrix
+from tfsom.core.data.columns import finite_matrix
 from tfsom.elm.hidden import ACTIVATIONS, RANDOM_TYPES
 
 # A square matrix of this side takes 3.2 GB, and a solve holds about four.

@@ -1,17 +1,47 @@
 """The ELM for numbers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import replicas, saving, scaling, training
+from tfsom.core import saving, scaling
 from tfsom.core.checks import DataError
-from tfsom.core.features import Features, as_numbers, choose_columns, is_numbered
-from tfsom.core.rows import Batch, Rows
+from tfsom.core.data.columns import Features, as_numbers, choose_columns, is_numbered
+from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.distribute import replicas
+from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.elm.model import ELM
-from tfsom.elm.trainer import Targets
+from tfsom.elm.parameters import Layers, Statistics
+from tfsom.elm.trainer import ELMTrainer, Targets
+
+
+class Parameters(NamedTuple):
+    layers: Layers
+    penalty: Any  # λ = 1 / C
+    statistics: Statistics
+    target_shape: list[int]
+
+    def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"value": tf.reshape(self.layers(x), [-1, *self.target_shape])}
+
+    def measure(self, rows: Rows) -> Logs:
+        count = self.layers.beta.shape[1]
+        sums, total, origin = np.zeros((3, count)), 0.0, None
+        for batch in rows.batches():
+            x, y, weight = _with_targets(batch, count)
+            # Sums around one of the targets do not cancel, whatever their offset.
+            origin = y[weight.argmax()] if origin is None else origin
+            parts = [(self.layers(x).numpy() - y) ** 2, y - origin, (y - origin) ** 2]
+            sums += np.einsum("r,prt->pt", weight, parts)
+            total += weight.sum()
+        error, mean, square = sums / total
+        variance = square - mean**2
+        # As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0.
+        unexplained = np.divide(error, variance, out=1.0 * (error > 0), where=variance > 0)
+        loss = float(error.mean())
+        return {"loss": loss, "rmse": loss**0.5, "r2": float(1 - unexplained.mean())}
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
@@ -21,28 +51,28 @@ class ELMRegressor(ELM):
     @property
     def intercept(self) -> np.ndarray:
         """The mean of each target in the first fit; 0 without `standardize`."""
-        self._fitted_features()
-        return self.target_scaling.mean.numpy()
+        return self.snapshot().layers.target_scaling.mean.numpy()
 
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """(rows,) or (rows, targets), as `y` was. `verbose` is taken as in Keras, and unused."""
+        own = self.snapshot()
         return self._by_rows(
-            lambda rows: self._outputs(rows)["value"], x, batch_size, len(self.intercept)
+            lambda rows: own.outputs(rows)["value"], x, batch_size, own.layers.beta.shape[1]
         )
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """R² = 1 − squared error / variance; for several targets, the mean of theirs."""
-        return self._measure(self._read(x, y, sample_weight, labelled=True))["r2"]
+        return self.snapshot().measure(self._read(x, y, sample_weight, labelled=True))["r2"]
 
     def get_build_config(self) -> dict[str, Any] | None:
         config = super().get_build_config()
         return config and config | {
-            "target_shape": list(self._target_shape),
-            "target_names": list(self._layout["target_names"]),
+            "target_shape": list(self._shape.layout["target_shape"]),
+            "target_names": list(self._shape.layout["target_names"]),
         }
 
     def _rows(self, x: Any, y: Any = None, *rest: Any, **keywords: Any) -> Rows:
-        if (names := self._layout.get("target_names")) and hasattr(y, "columns"):
+        if (names := self._shape.layout.get("target_names")) and hasattr(y, "columns"):
             exact = bool(keywords.get("expected") and keywords["expected"].exact)
             try:
                 y = y[choose_columns(y, Features(len(names), tuple(names), exact))[0]]
@@ -53,25 +83,33 @@ class ELMRegressor(ELM):
     def _add_weights(self, width: int, **layout: Any) -> None:
         if "target_shape" not in layout:
             raise ValueError("A regressor gets its targets from `fit` or from `tfsom.load`.")
-        self._target_shape: tuple[int, ...] = tuple(layout["target_shape"])
-        self._add_hidden_and_output(width, int(np.prod(self._target_shape)))
+        self._add_hidden_and_output(width, int(np.prod(layout["target_shape"])))
 
-    def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"value": tf.reshape(self._values(x), [-1, *self._target_shape])}
+    def _holders(self) -> Parameters:
+        return Parameters(*self._shared_holders(), list(self._shape.layout["target_shape"]))
 
-    def _targets(self, rows: Rows, request: training.Request) -> Targets:
+    def _trainer(self, request: Request) -> Trainer:
+        return _Trainer(self.options, request)
+
+
+class _Trainer(ELMTrainer):
+    def _completed(self, layers: Layers, penalty: Any, statistics: Statistics) -> Parameters:
+        return Parameters(layers, penalty, statistics, list(self.layout["target_shape"]))
+
+    def _targets(self) -> Targets:
+        rows, request, known = self.rows, self.request, self.request.layout
         if request.classes is not None:
             raise ValueError("`classes` is for classifiers.")
-        shape = self._target_shape if self.built else np.shape(next(rows.pieces()).y)[1:]
+        shape = tuple(known["target_shape"]) if known else np.shape(next(rows.pieces()).y)[1:]
         count = int(np.prod(shape))
         for piece in request.validation.pieces() if request.validation else []:
             _with_targets(piece, count)
-        if request.resumes:
-            scale = scaling.Scaling(*self.target_scaling.get_weights())
+        if request.earlier:
+            scale = request.earlier.layers.target_scaling.as_arrays()
         elif self.options.standardize:
             checked = (_with_targets(batch, count) for batch in rows.batches())
             targets = (batch._replace(x=batch.y) for batch in checked)
-            towers = replicas.Towers.reading(self.distribute_strategy, rows)
+            towers = replicas.Towers.reading(request.strategy, rows)
             scale = scaling.moments(towers, targets).scaling()
         else:
             scale = scaling.Scaling.identity(count)
@@ -81,26 +119,9 @@ class ELMRegressor(ELM):
             return Batch(x, (y - scale.mean) / scale.scale, weight)
 
         names = request.rows.target_names
-        names = (self._layout.get("target_names") if is_numbered(names) else None) or names
+        names = (known.get("target_names") if is_numbered(names) else None) or names
         layout = {"target_shape": shape, "target_names": names}
         return Targets(layout, scale, encode)
-
-    def _measure(self, rows: Rows) -> training.Logs:
-        count = self.output_weights.shape[1]
-        sums, total, origin = np.zeros((3, count)), 0.0, None
-        for batch in rows.batches():
-            x, y, weight = _with_targets(batch, count)
-            # Sums around one of the targets do not cancel, whatever their offset.
-            origin = y[weight.argmax()] if origin is None else origin
-            parts = [(self._values(x).numpy() - y) ** 2, y - origin, (y - origin) ** 2]
-            sums += np.einsum("r,prt->pt", weight, parts)
-            total += weight.sum()
-        error, mean, square = sums / total
-        variance = square - mean**2
-        # As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0.
-        unexplained = np.divide(error, variance, out=1.0 * (error > 0), where=variance > 0)
-        loss = float(error.mean())
-        return {"loss": loss, "rmse": loss**0.5, "r2": float(1 - unexplained.mean())}
 
 
 def _with_targets(batch: Batch, count: int) -> Batch:

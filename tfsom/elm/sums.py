@@ -13,8 +13,10 @@ import numpy as np
 import scipy.linalg
 import tensorflow as tf
 
-from tfsom.core import distances, graphs, replicas, workers
-from tfsom.core.rows import Batch
+from tfsom.core import graphs
+from tfsom.core.data.rows import Batch
+from tfsom.core.distribute import replicas, workers
+from tfsom.core.search import distances
 from tfsom.elm.hidden import Hidden
 
 # TensorFlow has no symmetric product. Strips of the lower triangle take 56% of the full work.

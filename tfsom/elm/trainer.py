@@ -1,36 +1,37 @@
 """One fit of an ELM: the least precision that gives the float64 answer."""
 
-import functools
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-import threadpoolctl
 
-from tfsom.core import checks, garbage, replicas, sampling, scaling, training
+from tfsom.core import checks, garbage_collection, graphs, scaling
 from tfsom.core.checks import DataError
-from tfsom.core.rows import ArrayRows, Batch
+from tfsom.core.data import sampling
+from tfsom.core.data.arrays import ArrayRows
+from tfsom.core.data.rows import Batch
+from tfsom.core.distribute import replicas
+from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.elm import hidden, solve, sums
-from tfsom.elm.options import LARGEST_SYSTEM
-
-if TYPE_CHECKING:
-    from tfsom.elm.model import ELM
+from tfsom.elm.options import LARGEST_SYSTEM, Options
+from tfsom.elm.parameters import Layers, Statistics
 
 # A stream with more values than this is read again for each step of the fit.
 HELD_VALUES = 2**23
 # With fewer multiplications than this, float32 saves too little to risk a second pass.
 FLOAT32_WORK = 2**32
 LEAVE_ONE_OUT_VALUES = 2**24
-# Up to here, BLAS threads save less than they cost TensorFlow by spinning afterwards.
-ONE_THREAD_UNITS = 400
 
 
-@functools.cache
-def _blas() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+@dataclasses.dataclass(frozen=True)
+class _State:
+    """It is no tuple, so a backup holds nothing of it, and a resumed fit solves again."""
+
+    parameters: Any
 
 
 class Targets(NamedTuple):
@@ -41,15 +42,15 @@ class Targets(NamedTuple):
     encode: Callable[[Batch], Batch]  # to (x, T, weight)
 
 
-class ELMTrainer(training.Trainer):
-    """Solves when it is made, so that the model changes only if that went well."""
+class ELMTrainer(Trainer):
+    """Solves when it is made. Its state is the model's parameters."""
 
-    def __init__(self, model: "ELM", request: training.Request) -> None:
-        self.model, self.options, self.request = model, model.options, request
+    def __init__(self, options: Options, request: Request) -> None:
+        self.options, self.request = options, request
         self.started = time.perf_counter()
         if request.epochs != 1:
             raise ValueError(f"An ELM is solved in one epoch. Received: epochs={request.epochs}")
-        self.earlier = model._earlier_sums() if request.resumes else None
+        self.earlier = request.earlier.statistics.required_sums() if request.earlier else None
         units, features = self.options.hidden_units, request.rows.features.width
         sample_size = int(np.clip(2**30 // (units * (features + 32)), 2000, 50_000))
         # Enough to know that a stream that is not held whole has too many rows for the dual.
@@ -60,37 +61,49 @@ class ELMTrainer(training.Trainer):
         least = max(sample_size, most_dual, self.most_left_out)
         held, complete = sampling.hold(request.rows, least, request.rng.spawn(1)[0], HELD_VALUES)
         self.rows = held if complete else request.rows
-        self.towers = replicas.Towers.reading(model.distribute_strategy, self.rows)
+        self.towers = replicas.Towers.reading(request.strategy, self.rows)
         self.sample = sampling.fixed_sample(held, sample_size)
-        self.targets = model._targets(self.rows, request)
+        self.targets = self._targets()
         self.layout = self.targets.layout
         self.scaling, self.weights = self._hidden_layer(features)
-        with _blas().limit(limits=1 if units <= ONE_THREAD_UNITS else None):
-            self.sums, self.solution = self._solve()
-        if not model.built:
-            garbage.expect(self.sums.matrix.nbytes)
+        self.sums, self.solution = self._solve()
+        if not request.layout:
+            garbage_collection.expect(self.sums.matrix.nbytes)
+
+    def _targets(self) -> Targets:
+        """Check the targets, and say how they become T."""
+        raise NotImplementedError
+
+    def _completed(self, layers: Layers, penalty: Any, statistics: Statistics) -> Any:
+        """The model's parameters."""
+        raise NotImplementedError
 
     def preview(self) -> ArrayRows:
         return self.sample
 
-    def start(self) -> None:
-        model, solution = self.model, self.solution
-        model.scaling.write(self.scaling)
-        model.target_scaling.write(self.targets.scaling)
-        model.layer.set_weights(self.weights)
-        model.output_weights.assign(solution.beta * self.targets.scaling.scale)
-        model.penalty.assign(solution.penalty)
-        model._calibrate(self.sample, solution.spare, self.request.resumes)
-        model.memory.keep(self.sums, solution.curve, self.request.partial)
+    def start(self) -> Any:
+        (kernel, bias), solution, targets = self.weights, self.solution, self.targets.scaling
+        hidden = self.scaling, kernel, bias, self.options.activation
+        layers = Layers(*hidden, solution.beta * targets.scale, targets)
+        statistics = Statistics(self.sums, solution.curve, self.request.partial)
+        layers = graphs.map_tuples(graphs.as_tensor, layers)
+        return _State(self._completed(layers, np.float64(solution.penalty), statistics))
 
-    def run_epoch(self, epoch: int) -> training.Logs:
-        logs = self.model._measure(self.sample)
-        return logs | {"time": time.perf_counter() - self.started}
+    def run(self, state: Any, first: int, last: int) -> tuple[Any, list[Logs]]:
+        logs = state.parameters.measure(self.sample)
+        return state, [logs | {"time": time.perf_counter() - self.started}]
+
+    def parameters(self, state: Any) -> Any:
+        return state.parameters
+
+    def adopt(self, state: Any, parameters: Any) -> Any:
+        return _State(parameters)
 
     def _hidden_layer(self, features: int) -> tuple[scaling.Scaling, list[np.ndarray]]:
-        model, options = self.model, self.options
-        if self.request.resumes:
-            return model.scaling.read(), model.layer.get_weights()
+        options = self.options
+        if self.request.earlier:
+            earlier = self.request.earlier.layers
+            return earlier.scaling, [earlier.kernel, earlier.bias]
         if options.kernel is None:
             kind = options.activation, options.random_type
             weights = list(hidden.draw(features, options.hidden_units, *kind, self.request.rng))

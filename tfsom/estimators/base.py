@@ -11,14 +11,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tfsom.core.features import unmasked
-from tfsom.core.model import Model
+from tfsom.core.data.columns import unmasked
 
 
 class Estimator(BaseEstimator):
     """Its parameters are the model's options, with `random_state` for `seed`, and `epochs`."""
 
-    model_type: ClassVar[type[Model]]
+    model_type: ClassVar[Any]
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as they are, which scikit-learn asks for."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     def predict(self, X: Any) -> np.ndarray:
         """The model's `predict`."""
@@ -30,8 +34,7 @@ class Estimator(BaseEstimator):
         state, epochs = options.pop("random_state"), options.pop("epochs", None)
         is_seed = isinstance(state, numbers.Integral)
         seed = state if is_seed else check_random_state(state).randint(2**31)
-        # With Keras' numbered names, TensorFlow would cache new kernels for each model's variables.
-        model: Any = self.model_type(**options, seed=seed, name="model")
+        model: Any = self.model_type(**options, seed=seed)
         model.fit(rows, y, sample_weight=sample_weight, epochs=epochs, verbose=0)
         self.model_ = model
         return self

@@ -25,14 +25,7 @@ class ELMClassifier(Classifier):
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
-        self.hidden_units = hidden_units
-        self.activation = activation
-        self.C = C
-        self.solver = solver
-        self.random_type = random_type
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.random_state = random_state
+        self._keep(locals())
 
 
 class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -51,13 +44,7 @@ class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         standardize: bool = True,
         random_state: Any = None,
     ) -> None:
-        self.hidden_units = hidden_units
-        self.activation = activation
-        self.C = C
-        self.solver = solver
-        self.random_type = random_type
-        self.standardize = standardize
-        self.random_state = random_state
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve afresh, for one target or many."""

@@ -30,18 +30,4 @@ class GLVQClassifier(Classifier):
         epochs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.prototypes_per_class = prototypes_per_class
-        self.relevance = relevance
-        self.rank = rank
-        self.slope = slope
-        self.standardize = standardize
-        self.initialize_by = initialize_by
-        self.class_weight = class_weight
-        self.solver = solver
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.validation_set_percentage = validation_set_percentage
-        self.stop_by = stop_by
-        self.min_delta = min_delta
-        self.epochs = epochs
-        self.random_state = random_state
+        self._keep(locals())

@@ -38,25 +38,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         epochs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.m = m
-        self.n = n
-        self.topology = topology
-        self.boundary = boundary
-        self.neighborhood = neighborhood
-        self.metric = metric
-        self.initial_radius = initial_radius
-        self.final_radius = final_radius
-        self.std_coeff = std_coeff
-        self.decay = decay
-        self.initial_learning_rate = initial_learning_rate
-        self.final_learning_rate = final_learning_rate
-        self.algorithm = algorithm
-        self.exact = exact
-        self.init = init
-        self.standardize = standardize
-        self.feature_weights = feature_weights
-        self.epochs = epochs
-        self.random_state = random_state
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train afresh. `y` is ignored."""

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import distances, graphs
-from tfsom.core.rows import Batch
+from tfsom.core import graphs
+from tfsom.core.data.rows import Batch
+from tfsom.core.search import distances
 from tfsom.glvq import metrics
 
 # Keeps μ and its gradient finite for a row that lies on both of its prototypes.
@@ -33,7 +34,7 @@ def members(prototype_classes: np.ndarray) -> np.ndarray:
     return np.array(own, np.int32)
 
 
-class Contest(NamedTuple):
+class Rivalry(NamedTuple):
     """Which prototypes compete for a row of each class."""
 
     members: tf.Tensor  # (classes, most), from `members`
@@ -41,7 +42,7 @@ class Contest(NamedTuple):
     slope: tf.Tensor
 
     @classmethod
-    def of(cls, prototype_classes: np.ndarray, placed: np.ndarray, slope: float) -> "Contest":
+    def of(cls, prototype_classes: np.ndarray, placed: np.ndarray, slope: float) -> "Rivalry":
         """`placed` (classes,) says whose prototypes have a position yet."""
         rivals = (prototype_classes != np.arange(len(placed))[:, None]) & placed[prototype_classes]
         barred = np.float32(np.where(rivals, 0, np.inf))
@@ -50,7 +51,7 @@ class Contest(NamedTuple):
 
 @graphs.lean
 def sums(
-    batch: Batch, contest: Contest, prototypes: tf.Tensor, omega: tf.Tensor | None = None
+    batch: Batch, rivalry: Rivalry, prototypes: tf.Tensor, omega: tf.Tensor | None = None
 ) -> list[tf.Tensor]:
     """Weighted sums over rows: [cost, correct rows, 1], then the cost's gradient for each weight.
 
@@ -59,7 +60,7 @@ def sums(
     """
     x, y, weight = batch
     weights = [tf.cast(w, x.dtype) for w in (prototypes, omega) if w is not None]
-    barred, slope = tf.cast(contest.barred, x.dtype), tf.cast(contest.slope, x.dtype)
+    barred, slope = tf.cast(rivalry.barred, x.dtype), tf.cast(rivalry.slope, x.dtype)
 
     def add(totals: list[tf.Tensor], start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
         classes, share = y[start:stop], tf.cast(weight[start:stop], x.dtype)
@@ -70,7 +71,7 @@ def sums(
             points = metrics.embed(block, metric), metrics.embed(weights[0], metric), metric
             with tape.stop_recording():
                 winners = _winners(
-                    *points, tf.gather(contest.members, classes), tf.gather(barred, classes)
+                    *points, tf.gather(rivalry.members, classes), tf.gather(barred, classes)
                 )
             own, rival = (metrics.to_chosen(*points, chosen) for chosen in winners)
             total = tf.reduce_sum(share * cost(own, rival, slope))

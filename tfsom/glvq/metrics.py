@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfsom.core import distances
+from tfsom.core.search import distances
 
 RELEVANCES = (None, "diagonal", "matrix", "local")
 
@@ -45,8 +45,8 @@ def all_pairs(x: tf.Tensor, prototypes: tf.Tensor, omega: tf.Tensor | None) -> t
         return distances.all_pairs(x, prototypes)
     count, rank, features = tf.unstack(tf.shape(omega))
     images = tf.reshape(tf.linalg.matvec(omega, prototypes), [-1])
-    gaps = tf.nn.bias_add(distances.product(x, tf.reshape(omega, [-1, features])), -images)
-    return tf.reshape(distances.squared_norms(tf.reshape(gaps, [-1, rank])), [-1, count])
+    differences = tf.nn.bias_add(distances.product(x, tf.reshape(omega, [-1, features])), -images)
+    return tf.reshape(distances.squared_norms(tf.reshape(differences, [-1, rank])), [-1, count])
 
 
 def to_chosen(
@@ -55,21 +55,21 @@ def to_chosen(
     """d(x_i, w_chosen_i), (rows,), by subtraction; the arguments are as for `all_pairs`."""
     if not is_local(omega):
         return _euclidean_to_chosen(x, prototypes, chosen)
-    gaps = tf.expand_dims(x - tf.gather(prototypes, chosen), 1)
-    return distances.squared_norms(tf.reduce_sum(tf.gather(omega, chosen) * gaps, axis=2))
+    differences = tf.expand_dims(x - tf.gather(prototypes, chosen), 1)
+    return distances.squared_norms(tf.reduce_sum(tf.gather(omega, chosen) * differences, axis=2))
 
 
 def _euclidean_to_chosen(x: tf.Tensor, prototypes: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
     # The automatic gradient takes twice as many passes over the rows.
     @tf.custom_gradient
     def squared(x: tf.Tensor, prototypes: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-        gaps = tf.gather(prototypes, chosen) - x
+        differences = tf.gather(prototypes, chosen) - x
 
         def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            pulls = gaps * tf.expand_dims(2 * upstream, 1)
+            pulls = differences * tf.expand_dims(2 * upstream, 1)
             return -pulls, tf.math.unsorted_segment_sum(pulls, chosen, tf.shape(prototypes)[0])
 
-        return tf.square(tf.math.reduce_euclidean_norm(gaps, axis=1)), gradients
+        return tf.square(tf.math.reduce_euclidean_norm(differences, axis=1)), gradients
 
     return squared(x, prototypes)
 

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from tfsom.core import checks, graphs, labels, replicas, saving, training
+from tfsom.core import checks, saving
 from tfsom.core.classifier import Classifier
-from tfsom.core.rows import Rows
-from tfsom.core.scaling import Scaling, Standardizer
-from tfsom.glvq import cost, layers, metrics, solvers
+from tfsom.core.scaling import Standardizer
+from tfsom.core.training.trainer import Request, Trainer
+from tfsom.glvq import cost, layers, metrics
 from tfsom.glvq.options import Options
+from tfsom.glvq.parameters import OptimizerSlots, Parameters
 from tfsom.glvq.trainer import GLVQTrainer
 
 
@@ -50,6 +50,7 @@ class GLVQ(Classifier):
     """
 
     default_epochs = 20
+    options_type = Options
 
     def __init__(
         self,
@@ -71,31 +72,14 @@ class GLVQ(Classifier):
         name: str | None = None,
         **unknown: Any,
     ) -> None:
-        options = Options(
-            prototypes_per_class=prototypes_per_class,
-            relevance=relevance,
-            rank=rank,
-            slope=slope,
-            standardize=standardize,
-            initialize_by=initialize_by,
-            class_weight=class_weight,
-            solver=solver,
-            optimizer=optimizer,
-            learning_rate=learning_rate,
-            validation_set_percentage=validation_set_percentage,
-            stop_by=stop_by,
-            min_delta=min_delta,
-        )
-        super().__init__(options, seed=seed, name=name, **unknown)
-        self._minibatches: Any = None
+        super().__init__(locals())
 
     @property
     def prototypes(self) -> np.ndarray:
         """(prototypes, features) in the data's units, by class; NaN for a class not yet met."""
-        self._fitted_features()
-        mean, scale = self.scaling.get_weights()
-        values = self.layer.prototypes.numpy() * scale + mean
-        return np.where(self.placed.numpy()[self.layer.prototype_classes, None], values, np.nan)
+        own = self.snapshot()
+        values = (own.weights[0] * own.scaling.scale + own.scaling.mean).numpy()
+        return np.where(own.placed.numpy()[own.prototype_classes, None], values, np.nan)
 
     @property
     def prototype_labels(self) -> np.ndarray:
@@ -109,7 +93,7 @@ class GLVQ(Classifier):
         Its diagonal, (features,), for "diagonal"; (features, features) for "matrix"; and
         (prototypes, features, features) for "local".
         """
-        omega = self._omega()
+        omega = _omega(self.snapshot())
         if omega.ndim == 1:
             return omega**2
         size = 8.0 * omega.size / omega.shape[-2] * omega.shape[-1]
@@ -119,16 +103,17 @@ class GLVQ(Classifier):
     def project(self, x: Any, dimensions: int = 2) -> np.ndarray:
         """Rows along the metric's leading eigenvectors, (rows, dimensions).
 
-        With all dimensions, Euclidean distances there are the model's. For "local" metrics it is
-        the projection of their mean.
+        With all dimensions, Euclidean distances there are the model's, on its scaled features. For
+        "local" metrics it is the projection of their mean.
         """
-        omega = self._omega()
+        own = self.snapshot()
+        omega = _omega(own)
         stacked = np.diag(omega) if omega.ndim == 1 else omega.reshape(-1, omega.shape[-1])
         _, lengths, axes = np.linalg.svd(stacked / np.linalg.norm(stacked), full_matrices=False)
         if checks.integer("dimensions", dimensions) > len(axes):
             raise ValueError(f"The metric has rank {len(axes)}, less than {dimensions} dimensions.")
         axes = (lengths[:, None] * axes)[:dimensions]
-        return self._by_rows(lambda rows: self.scaling.read()(rows) @ axes.T, x)
+        return self._by_rows(lambda rows: own.scaling(rows) @ axes.T, x)
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Go on training by mini-batches, for one epoch by default. Takes the arguments of `fit`.
@@ -155,38 +140,17 @@ class GLVQ(Classifier):
 
     def explain(self, x: Any) -> Decision:
         """For each row, the two prototypes that decided it, and by what margin."""
+        own = self.snapshot()
 
         def decide(rows: np.ndarray) -> np.ndarray:
-            squared, nearest = (part.numpy() for part in self._by_class(rows))
+            squared, nearest = (part.numpy() for part in own.by_class(rows))
             best = np.argsort(squared, axis=1, kind="stable")[:, :2]
             near, far = np.take_along_axis(squared, best, axis=1).T
             margin = -cost.relative_difference(near, np.minimum(far, 1e300))
             return np.c_[np.take_along_axis(nearest, best, axis=1), margin]
 
-        winner, rival, margin = self._by_rows(decide, x, width=2 * len(self.classes)).T
+        winner, rival, margin = self._by_rows(decide, x, width=2 * len(own.classes)).T
         return Decision(winner.astype(int), rival.astype(int), margin)
-
-    def _omega(self) -> np.ndarray:
-        self._fitted_features()
-        if self.layer.omega is None:
-            raise ValueError("This model has no learned metric. Make one with `relevance`.")
-        return np.asarray(metrics.normalized(graphs.read(self.layer.omega)))
-
-    def _prototype_classes(self, classes: np.ndarray) -> np.ndarray:
-        counts, start = self.options.prototypes_per_class, self.options.initialize_by
-        if not isinstance(start, str):
-            given = np.array(start[1])
-            if not np.array_equal(np.unique(given), classes):
-                raise checks.DataError(
-                    f"`initialize_by` has the labels {np.unique(given)}, but the data {classes}."
-                )
-            counts = np.bincount(labels.encode(given, classes))
-        return layers.prototype_classes(counts, len(classes))
-
-    def _contest(self) -> cost.Contest:
-        return cost.Contest.of(
-            self.layer.prototype_classes, self.placed.numpy() > 0, self.options.slope
-        )
 
     def _add_weights(self, width: int, **layout: Any) -> None:
         classes = self._add_classes(layout)
@@ -196,44 +160,30 @@ class GLVQ(Classifier):
         self.scaling = Standardizer(width)
         self.layer = layers.Prototypes(
             len(classes),
-            np.bincount(self._prototype_classes(classes)).tolist(),
+            np.bincount(self.options.prototype_classes(classes)).tolist(),
             relevance=self.options.relevance,
             rank=self.options.rank,
             dtype="float64",
             name="layer",
         )
         self.layer.build((None, width))
-        self._members = cost.members(self.layer.prototype_classes)
+        self.slots = OptimizerSlots("slots")
 
-    def _trainer(self, request: training.Request) -> training.Trainer:
-        return GLVQTrainer(self, request)
+    def _holders(self) -> Parameters:
+        weights = self.layer.prototypes, self.layer.omega
+        own = self.placed, self.sharpness, self.scaling.holders(), self.slots, self._classes
+        return Parameters(
+            weights[: 1 + (weights[1] is not None)],
+            *own,
+            self.layer.prototype_classes,
+            self.options.slope,
+        )
 
-    def _measure(self, rows: Rows) -> training.Logs:
-        scaling = self.scaling.read()
-        batches = (self._encoded(b._replace(x=scaling(b.x)), self._classes) for b in rows.batches())
-        return solvers.measure(replicas.Towers(), batches, self._contest(), self.layer.weights)
-
-    def _by_class(self, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        weights = map(graphs.read, (self.placed, *self.layer.weights))
-        return _by_class(x, self.scaling.read(), self._members, *weights)
-
-    def _scores(self, x: Any) -> tf.Tensor:
-        # Like the cost, probabilities then depend only on ratios of distances.
-        return -tf.math.log(self._by_class(x)[0] + cost.TINY_DISTANCE)
+    def _trainer(self, request: Request) -> Trainer:
+        return GLVQTrainer(self.options, request)
 
 
-@graphs.traced
-def _by_class(
-    x: tf.Tensor, scaling: Scaling, members: tf.Tensor, placed: tf.Tensor, *weights: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """`layers.by_class` for unscaled rows, in blocks; a class not yet met is infinitely far."""
-
-    def both(block: tf.Tensor) -> tf.Tensor:
-        squared, nearest = layers.by_class(scaling(block), members, *weights)
-        squared = tf.where(placed > 0, squared, np.inf)
-        return tf.concat([squared, tf.cast(nearest, tf.float64)], axis=1)
-
-    size = tf.size(members) + metrics.values_per_row(weights[0], weights[-1])
-    joined = graphs.map_rows(both, x, size, tf.float64, 2 * tf.size(placed))
-    squared, nearest = tf.split(joined, 2, axis=1)
-    return squared, tf.cast(nearest, tf.int32)
+def _omega(parameters: Parameters) -> np.ndarray:
+    if len(parameters.weights) < 2:
+        raise ValueError("This model has no learned metric. Make one with `relevance`.")
+    return np.asarray(metrics.normalized(parameters.weights[1]))

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 
 from tfsom.core import checks, labels
-from tfsom.core.features import finite_matrix, finite_table, is_table
-from tfsom.glvq.layers import check_metric
+from tfsom.core.data.columns import finite_matrix, finite_table, is_table
+from tfsom.glvq.layers import check_metric, prototype_classes
 
 
 @dataclasses.dataclass(eq=False)
@@ -52,6 +52,18 @@ class Options:
     def sets_steps(self) -> bool:
         """Whether the user chose how mini-batch steps are made."""
         return self.optimizer is not None or self.learning_rate is not None
+
+    def prototype_classes(self, classes: np.ndarray) -> np.ndarray:
+        """The position in `classes` of each prototype's label."""
+        counts = self.prototypes_per_class
+        if not isinstance(self.initialize_by, str):
+            given = np.array(self.initialize_by[1])
+            if not np.array_equal(np.unique(given), classes):
+                raise checks.DataError(
+                    f"`initialize_by` has the labels {np.unique(given)}, but the data {classes}."
+                )
+            counts = np.bincount(labels.encode(given, classes))
+        return prototype_classes(counts, len(classes))
 
     @property
     def validation_share(self) -> float:

@@ -1,20 +1,25 @@
 """One fit of a GLVQ model: the rows, their split, the start and the solver."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs, labels, replicas, sampling, scaling, training
-from tfsom.core.calibration import CALIBRATION_ROWS
+from tfsom.core import checks, graphs, labels, scaling
+from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
 from tfsom.core.checks import DataError
-from tfsom.core.features import in_order_of
-from tfsom.core.rows import ArrayRows, Batch, Rows
-from tfsom.glvq import lbfgs, metrics, solvers, starts
-
-if TYPE_CHECKING:
-    from tfsom.glvq.model import GLVQ
+from tfsom.core.classifier import encoded, find_classes
+from tfsom.core.data import sampling
+from tfsom.core.data.arrays import ArrayRows
+from tfsom.core.data.columns import in_order_of
+from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.distribute import replicas
+from tfsom.core.training.optimizer import Adam, Descent, KerasOptimizer
+from tfsom.core.training.trainer import Logs, Request, Stopping, Trainer, as_validation
+from tfsom.glvq import cost, init, lbfgs, metrics, solvers
+from tfsom.glvq.options import Options
+from tfsom.glvq.parameters import Continuation, Parameters
 
 # With more values than this, mini-batches reach a good model sooner than L-BFGS.
 FULL_BATCH_VALUES = 2**22
@@ -22,68 +27,91 @@ LARGE_DATA_EPOCHS = 8
 PREVIEW_ROWS = 2000
 
 
-class GLVQTrainer(training.Trainer):
-    """A fit afresh or, if `partial`, more mini-batches for the model as it is."""
+class GLVQTrainer(Trainer):
+    """A fit afresh or, if `partial`, more mini-batches. Its state is a `Descent`."""
 
-    def __init__(self, model: "GLVQ", request: training.Request) -> None:
-        self.model, self.options, self.request = model, model.options, request
-        self.rng, self.towers = request.rng, replicas.Towers(model.distribute_strategy)
+    def __init__(self, options: Options, request: Request) -> None:
+        self.options, self.request, self.earlier = options, request, request.earlier
+        self.rng, self.towers = request.rng, replicas.Towers(request.strategy)
         self.held, self.holds_all = sampling.hold(request.rows, 1, self.rng.spawn(1)[0])
         everything = self.held if self.holds_all else request.rows
-        self.classes, self.factors = model._find_classes(everything, request)
+        self.classes, self.factors = find_classes(everything, request, options.class_weight)
         self.layout = {"classes": self.classes}
-        self.scaling = model.scaling.read() if request.resumes else self._scaling(self.held)
+        self.scaling = (
+            self.earlier.scaling.as_arrays() if self.earlier else self._scaling(self.held)
+        )
         self.rows, self.validation = self._split(self._prepared(self.held))
-        self.prototype_classes = model._prototype_classes(self.classes)
+        self.prototype_classes = options.prototype_classes(self.classes)
         small = self.holds_all and self.rows.data.x.size <= FULL_BATCH_VALUES
         wanted = self.options.solver == "lbfgs" or (self.options.solver == "auto" and small)
         self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
         self._check_room()
         self.prototypes, self.placed = self._first_prototypes()
-        self.recent = model._with_recent(self._calibration_rows(), request.resumes)
+        self.rivalry = cost.Rivalry.of(self.prototype_classes, self.placed, options.slope)
+        self.before = (
+            self.earlier.continuation
+            if self.earlier
+            else Continuation((), CalibrationRows(from_start=True))
+        )
+        self.calibration = self.before.calibration.then(self._calibration_rows())
+        self.optimizer: Adam | KerasOptimizer = Adam()
         if not (small or self.uses_lbfgs or request.epochs_given):
             self.epochs = LARGE_DATA_EPOCHS
         if not request.partial:
-            self.keep_best = training.KeepBest(self.options.stop_by, self.options.min_delta)
+            self.stopping = Stopping(self.options.stop_by, self.options.min_delta)
         self.resident: Batch | None = None
 
     def preview(self) -> ArrayRows:
         return sampling.fixed_sample(self.held, PREVIEW_ROWS)
 
-    def start(self) -> None:
-        model, options, resumes = self.model, self.options, self.request.resumes
-        model.scaling.write(self.scaling)
-        model.placed.assign(self.placed)
-        model.layer.prototypes.assign(self.prototypes)
-        if model.layer.omega is not None and not resumes:
-            shape = tuple(model.layer.omega.shape)
-            model.layer.omega.assign(starts.first_omega(shape, self.prototypes, self.rng))
-        self.contest = model._contest()
-        self.full_batch, weights = None, model.layer.weights
+    def start(self) -> Descent:
+        options, weights = (
+            self.options,
+            (self.prototypes, *(self.earlier.weights[1:] if self.earlier else ())),
+        )
+        shape = metrics.omega_shape(options.relevance, options.rank, *self.prototypes.shape)
+        if shape and not self.earlier:
+            weights += (init.first_omega(shape, self.prototypes, self.rng),)
         if self.uses_lbfgs:
-            self.full_batch = solvers.FullBatch(self.towers, weights, self.contest, self.rows)
-            model._minibatches = None
-        elif not resumes or model._minibatches is None:
-            model._minibatches = solvers.MiniBatches(model.distribute_strategy, weights, options)
-        # For Keras' callbacks that set the learning rate.
-        model.optimizer = model._minibatches.optimizer if options.sets_steps else None
+            return Descent(weights, solvers.lbfgs_slots(weights))
+        if options.sets_steps:
+            self.optimizer = self.before.optimizer or KerasOptimizer(
+                options.optimizer or "adam", options.learning_rate, weights, self.request.strategy
+            )
+            self.keras_optimizer = self.optimizer.keras
+        state = Descent(weights, self.before.slots or self.optimizer.start(weights))
+        self.resume(state, 0)
+        return state
 
-    def state(self) -> list[np.ndarray]:
-        return (self.full_batch or self.model._minibatches).state()
+    def resume(self, state: Descent, epoch: int) -> None:
+        if isinstance(self.optimizer, KerasOptimizer):
+            self.optimizer.resume(state.slots)
 
-    def resume(self, epoch: int, state: list[np.ndarray]) -> None:
-        (self.full_batch or self.model._minibatches).resume(state)
+    def adopt(self, state: Descent, parameters: Parameters) -> Descent:
+        weights = parameters.weights
+        return Descent(weights, solvers.lbfgs_slots(weights) if self.uses_lbfgs else state.slots)
 
-    def run_epoch(self, epoch: int) -> training.Logs:
-        logs = self.full_batch.run_epoch() if self.full_batch else self._minibatch_epoch(epoch)
+    def run(self, state: Descent, first: int, last: int) -> tuple[Descent, list[Logs]]:
+        if self.uses_lbfgs:
+            state, logs = solvers.lbfgs_epoch(state, self._tensors(), self.rivalry, self.towers)
+        else:
+            state, logs = self._minibatch_epoch(state, first)
         if self.validation is not None:
-            batches, weights = self.validation.batches(), self.model.layer.weights
-            measured = solvers.measure(self.towers, batches, self.contest, weights)
-            logs |= training.as_validation(measured)
-        return logs
+            batches = self.validation.batches()
+            logs |= as_validation(
+                solvers.measure(self.towers, batches, self.rivalry, state.weights)
+            )
+        return state, [logs]
 
-    def calibrate(self) -> None:
-        self.model._fit_sharpness(self.recent)
+    def parameters(self, state: Descent) -> Parameters:
+        continuation = Continuation(calibration=self.calibration)
+        if self.request.partial:
+            kept = self.optimizer if isinstance(self.optimizer, KerasOptimizer) else None
+            continuation = Continuation(state.slots, self.calibration, kept)
+        own = state.weights, np.int32(self.placed), 1.0, self.scaling, continuation
+        model = Parameters(*own, self.classes, self.prototype_classes, self.options.slope)
+        earlier = self.earlier.sharpness if self.earlier else 1
+        return model._replace(sharpness=self.calibration.sharpness(model.scores, earlier))
 
     def _check_room(self) -> None:
         shape = len(self.prototype_classes), self.held.features.width
@@ -102,22 +130,26 @@ class GLVQTrainer(training.Trainer):
         mean, scale = map(np.asarray, self.scaling)
         return sample._replace(x=sample.x * scale + mean)
 
-    def _minibatch_epoch(self, epoch: int) -> training.Logs:
-        solver, request = self.model._minibatches, self.request
+    def _minibatch_epoch(self, state: Descent, epoch: int) -> tuple[Descent, Logs]:
+        request, rate = self.request, solvers.DEFAULT_RATE
         # With one class met so far, there is no rival to move away from.
         if self.placed.sum() < 2:
-            return {"loss": 0.0, "accuracy": 1.0}
-        if not self.options.sets_steps and not request.partial:
-            cosine = (1 + np.cos(np.pi * epoch / (self.epochs or request.epochs))) / 2
-            solver.optimizer.learning_rate = solvers.DEFAULT_RATE * cosine
+            return state, {"loss": 0.0, "accuracy": 1.0}
+        if not request.partial:
+            rate *= (1 + np.cos(np.pi * epoch / (self.epochs or request.epochs))) / 2
         # A stream may be sorted, so each epoch takes a fresh random sample of all of it.
         rng = request.rng_of(epoch)
         if epoch and not self.holds_all and self.validation is None:
             self.rows = self._prepared(sampling.hold(request.rows, 1, rng.spawn(1)[0])[0])
             self.resident = None
+        steps = rng.permutation(len(self.rows)), request.step_rows(len(self.rows)), rate
+        return solvers.minibatch_epoch(
+            state, self._tensors(), self.rivalry, self.towers, self.optimizer, *steps
+        )
+
+    def _tensors(self) -> Batch:
         self.resident = self.resident or Batch(*map(graphs.as_tensor, self.rows.data))
-        size = request.step_rows(len(self.rows))
-        return solver.run_epoch(self.resident, self.contest, size, rng)
+        return self.resident
 
     def _scaling(self, rows: Rows) -> scaling.Scaling:
         # One factor for all features changes no ratio of distances, and spares the solvers any
@@ -130,7 +162,7 @@ class GLVQTrainer(training.Trainer):
 
     def _prepared(self, rows: ArrayRows) -> ArrayRows:
         """Scaled float32 rows with class positions, without those of weight 0."""
-        _, y, weight = self.model._encoded(rows.data, self.classes, self.factors)
+        _, y, weight = encoded(rows.data, self.classes, self.factors)
         x = np.concatenate([_scaled(self.scaling, piece.x) for piece in rows.batches()])
         # One call of `partial_fit` sees only some rows, so its weights count as they are.
         data = Batch(x, y, weight if self.request.partial else weight / weight[weight > 0].mean())
@@ -155,8 +187,8 @@ class GLVQTrainer(training.Trainer):
         """The prototypes, and which classes have any yet: `partial_fit` may meet some late."""
         x, y, weight = self.rows.data
         method = self.options.initialize_by
-        if self.request.resumes:
-            prototypes, placed = self.model.layer.prototypes.numpy(), self.model.placed.numpy() > 0
+        if self.earlier:
+            prototypes, placed = self.earlier.weights[0].numpy(), self.earlier.placed.numpy() > 0
         elif not isinstance(method, str):
             return self._given(*method), np.ones(len(self.classes), bool)
         else:
@@ -170,7 +202,7 @@ class GLVQTrainer(training.Trainer):
                     f"too few for its {len(slots)} prototypes."
                 )
             if len(own):
-                prototypes[slots] = starts.place(method, x[own], weight[own], len(slots), self.rng)
+                prototypes[slots] = init.place(method, x[own], weight[own], len(slots), self.rng)
                 placed[label] = True
         return prototypes, placed
 

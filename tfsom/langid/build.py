@@ -11,10 +11,12 @@ from collections.abc import Iterator
 import keras
 import numpy as np
 
-from tfsom.core.rows import Batch, concatenate
-from tfsom.langid import folders, shipped, texts, vocabulary
-from tfsom.langid.features import LanguageFeatures
+from tfsom.core.data.rows import Batch, concatenate
+from tfsom.langid.layers import LanguageFeatures
 from tfsom.langid.model import LanguageIdentifier
+from tfsom.langid.pretrained import archive
+from tfsom.langid.text import folders, texts
+from tfsom.langid.training import vocabulary
 
 BUCKETS, DIMENSIONS = 360_000, 40
 HELD_OUT_SENTENCES = 100
@@ -49,7 +51,7 @@ def build(corpus: pathlib.Path, output: pathlib.Path, epochs: int) -> None:
     model.fit(rows, epochs=epochs, validation_data=unseen, callbacks=[keep], verbose=2)
     model.set_weights(latest["weights"])
     sample = vocabulary.gather([validation], by_words=True, holds_out=False)
-    shipped.write(model, {code: own.counts for code, own in sample.items()}, output)
+    archive.write(model, {code: own.counts for code, own in sample.items()}, output)
     print(f"Wrote {output}: {output.stat().st_size / 1e6:.1f} MB")
 
 
@@ -93,6 +95,6 @@ def _count(batch: Batch) -> Counts:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tfsom.langid.build", description=__doc__)
     parser.add_argument("corpus", type=pathlib.Path)
-    parser.add_argument("--output", type=pathlib.Path, default=shipped.PATH)
+    parser.add_argument("--output", type=pathlib.Path, default=archive.PATH)
     parser.add_argument("--epochs", type=int, default=10)
     build(**vars(parser.parse_args()))

@@ -7,9 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, distances, graphs, replicas
-from tfsom.core.descent import Descent
-from tfsom.core.rows import Batch
+from tfsom.core import checks, graphs
+from tfsom.core.data.rows import Batch
+from tfsom.core.distribute import replicas
+from tfsom.core.search import distances
 
 ACTIVATIONS = {"relu": tf.nn.relu, "sigmoid": tf.sigmoid, "tanh": tf.tanh}
 MOST_UNITS = 2**16
@@ -52,10 +53,15 @@ class Network(keras.layers.Layer):
             self.add_weight(shape=shape[1:], initializer="zeros", name=f"{name}_bias")
         self.built = True
 
-    def random_weights(self, rng: np.random.Generator) -> list[np.ndarray]:
-        first, second = (rng.normal(size=w.shape) / w.shape[0] ** 0.5 for w in self.weights[::2])
-        # Above 0, or a ReLU would pass no gradient to features that start at 0.
-        return [first, np.full(len(second), 0.1), second, np.zeros(second.shape[1])]
+
+def random_weights(
+    features: int, options: NetworkOptions, classes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    shapes = (features, options.hidden_units), (options.hidden_units, classes)
+    first, second = (rng.normal(size=shape) / shape[0] ** 0.5 for shape in shapes)
+    # Above 0, or a ReLU would pass no gradient to features that start at 0.
+    weights = first, np.full(len(second), 0.1), second, np.zeros(classes)
+    return tuple(weight.astype(np.float32) for weight in weights)
 
 
 def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
@@ -64,21 +70,24 @@ def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
     return tf.nn.bias_add(hidden @ weights[2], weights[3])
 
 
-def sums(descent: Descent, batch: Batch, activation: str) -> list[tf.Tensor]:
+def sums(
+    towers: replicas.Towers, batch: Batch, activation: str, weights: tuple[tf.Tensor, ...]
+) -> list[tf.Tensor]:
     """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight.
 
     `batch.y`, (rows, classes), is each row's weight as each class.
     """
     # The towers share out row numbers, so that their gradients for x add up too.
     numbered = batch._replace(x=tf.range(tf.shape(batch.y)[0]))
-    towers = replicas.Towers(descent.strategy)
-    return replicas.sum_over(towers, _sums, [numbered], activation, batch.x, *descent.weights())
+    return replicas.sum_over(towers, _sums, [numbered], activation, batch.x, *weights)
 
 
 @graphs.traced
 def _sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> list[Any]:
     share = tf.reduce_sum(batch.y, axis=1)
     targets = batch.y * tf.math.reciprocal_no_nan(share)[:, None]
+    # A copy on this tower, since the gradient of `gather` must lie where its input does.
+    x = tf.identity(x)
     with tf.GradientTape() as tape:
         tape.watch([x, *weights])
         scores = logits(tf.gather(x, batch.x), activation, *weights)
@@ -86,8 +95,3 @@ def _sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> l
     correct = distances.in_each_row(batch.y, tf.argmax(scores, axis=1, output_type=tf.int32))
     totals = tf.stack([loss, tf.reduce_sum(correct), tf.reduce_sum(share)])
     return [totals, *map(tf.convert_to_tensor, tape.gradient(loss, [x, *weights]))]
-
-
-def pace(progress: float) -> float:
-    """The share of the learning rate: all for the first half of a fit, then falling to 0."""
-    return min(1, 2 * (1 - progress))

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colorbar import Colorbar
 
-from tfsom.core import sampling
-from tfsom.core.features import is_numbered, name_of
+from tfsom.core.data import sampling
+from tfsom.core.data.columns import is_numbered, name_of
+from tfsom.core.data.read import read
+from tfsom.core.data.rows import Batch
 from tfsom.core.model import Model
-from tfsom.core.rows import Batch
 
 MOST_POINTS = 2000
 MOST_NAMED_TICKS = 40
@@ -30,7 +31,9 @@ def axes(ax: Axes | None) -> Axes:
 
 def sample(model: Model, x: Any, y: Any = None) -> Batch:
     """As many rows as a scatter plot can show, with their targets if the model has any."""
-    rows = sampling.fixed_sample(model._read(x, y, labelled=model.labelled), MOST_POINTS).data
+    # A model without targets is a map, which takes missing values.
+    every = read(x, y, expected=model.features, labelled=model.labelled, gaps=not model.labelled)
+    rows = sampling.fixed_sample(every, MOST_POINTS).data
     if model.labelled and rows.y is None:
         raise ValueError("This plot needs targets: pass `y`, or a dataset of `(x, y)`.")
     return rows

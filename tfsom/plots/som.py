@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from tfsom.core.checks import NotFittedError
-from tfsom.core.features import unmasked
+from tfsom.core.data.columns import unmasked
 from tfsom.plots import canvas, cells, training
 from tfsom.som.model import SelfOrganizingMap
 
@@ -148,7 +148,7 @@ def mesh(
     weights, ax = som.output_weights, canvas.axes(ax)
     points = np.r_[weights, canvas.sample(som, x).x] if x is not None else weights
     if features is None and weights.shape[1] > 2:
-        scaled = som._space().embed(tf.constant(points), gaps=True).numpy()
+        scaled = som.snapshot().space.embed(tf.constant(points)).numpy()
         centred = np.nan_to_num(scaled - scaled[: len(weights)].mean(axis=0))
         axes = np.linalg.eigh(centred[: len(weights)].T @ centred[: len(weights)])[1][:, :-3:-1]
         flat, names = centred @ axes, ["first principal component", "second principal component"]

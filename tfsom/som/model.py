@@ -5,20 +5,21 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from tfsom.core import graphs, saving, training
-from tfsom.core.rows import Rows
+from tfsom.core import saving
+from tfsom.core.data.rows import Rows
 from tfsom.core.scaling import Standardizer
-from tfsom.som import matching, quality
-from tfsom.som.activity import Activity, activity
-from tfsom.som.analysis import Analysis
-from tfsom.som.batch_trainer import BatchTrainer, ContinuingTrainer
-from tfsom.som.grid import Grid
-from tfsom.som.notes import Notes
-from tfsom.som.online import OnlineTrainer
+from tfsom.core.training.trainer import Request, Trainer
+from tfsom.som import matching
+from tfsom.som.analysis import quality
+from tfsom.som.analysis.annotations import Notes
+from tfsom.som.analysis.methods import Analysis
+from tfsom.som.layers import Activity, activity
+from tfsom.som.metrics import METRICS
 from tfsom.som.options import Options
-from tfsom.som.space import Space
+from tfsom.som.parameters import Parameters
+from tfsom.som.training.batch import BatchTrainer, ContinuingTrainer
+from tfsom.som.training.online import OnlineTrainer
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
@@ -61,6 +62,7 @@ class SelfOrganizingMap(Analysis):
     """
 
     default_epochs = 30
+    options_type = Options
 
     def __init__(
         self,
@@ -88,41 +90,22 @@ class SelfOrganizingMap(Analysis):
         name: str | None = None,
         **unknown: Any,
     ) -> None:
-        options = Options(
-            m=m,
-            n=n,
-            topology=topology,
-            boundary=boundary,
-            neighborhood=neighborhood,
-            metric=metric,
-            initial_radius=initial_radius,
-            final_radius=final_radius,
-            std_coeff=std_coeff,
-            decay=decay,
-            initial_learning_rate=initial_learning_rate,
-            final_learning_rate=final_learning_rate,
-            algorithm=algorithm,
-            exact=exact,
-            init=init,
-            output_sensitivity=output_sensitivity,
-            softmax_activity=softmax_activity,
-            standardize=standardize,
-            feature_weights=feature_weights,
-        )
-        super().__init__(options, seed=seed, name=name, **unknown)
-        self.m, self.n = options.m, options.n
-        self.grid = Grid(self.m, self.n, topology == "hexagonal", boundary == "toroid")
+        super().__init__(locals())
+        self.m, self.n, self.grid = self.options.m, self.options.n, self.options.grid
 
     @property
     def output_weights(self) -> np.ndarray:
         """The codebook, (m * n, features) float64, in the units of the data."""
-        return self._codebook().numpy()
+        return self.snapshot().codebook.numpy()
 
     @property
     def output_sensitivity(self) -> float:
         """The factor in `activity`: as given, or as the fit chose it."""
-        self._fitted_features()
-        return float(self.sensitivity.numpy())
+        return float(self.snapshot().sensitivity)
+
+    def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
+        """Each row's BMU, as `row * n + column`, or −1. `verbose` is as in Keras, and unused."""
+        return self._by_rows(self.snapshot().bmus, x, batch_size).astype(int)
 
     def partial_fit(self, x: Any, y: Any = None, **keywords: Any) -> Any:
         """Go on from the trained map, at the final radius. Takes the arguments of `fit`.
@@ -137,25 +120,31 @@ class SelfOrganizingMap(Analysis):
 
         With `softmax_activity`, the softmax of that exponent over the units.
         """
-        how = np.float64(self.output_sensitivity), self._space(), self.options.softmax_activity
-        return self._to_all_units(lambda rows, codebook: activity(rows, codebook, *how), x)
+        own = self.snapshot()
+        how = own.codebook, own.sensitivity, own.space, self.options.softmax_activity
+        return self._to_all_units(lambda rows: activity(rows, *how), x)
 
     def distances(self, x: Any) -> np.ndarray:
         """From each row to each unit, (rows, m * n); NaN for a row with nothing observed."""
-        space = self._space()
+        own = self.snapshot()
         return self._to_all_units(
-            lambda rows, units: matching.distance_table(rows, units, space), x
+            lambda rows: matching.distance_table(rows, own.codebook, own.space), x
         )
 
     def activity_layer(self, *, trainable: bool = False, name: str | None = None) -> Activity:
         """`activity` as a Keras layer, with a copy of the map's present weights."""
-        space, softmax = self._space(), self.options.softmax_activity
+        own, softmax = self.snapshot(), self.options.softmax_activity
+        space = own.space
         layer = Activity(
-            self.grid.units, softmax=softmax, metric=space.metric, trainable=trainable, name=name
+            self.grid.units,
+            softmax=softmax,
+            metric=space.metric.name,
+            trainable=trainable,
+            name=name,
         )
-        layer.build((None, self._fitted_features().width))
-        layer.codebook.assign(self.codebook)
-        layer.sensitivity.assign(self.sensitivity)
+        layer.build((None, self.features.width))
+        layer.codebook.assign(own.codebook)
+        layer.sensitivity.assign(own.sensitivity)
         if space.origin is not None:
             for part in ("share", "origin", "factor"):
                 getattr(layer, part).assign(getattr(space, part))
@@ -163,15 +152,18 @@ class SelfOrganizingMap(Analysis):
 
     def u_matrix(self) -> np.ndarray:
         """Each unit's mean distance to the units adjacent to it, of shape (m, n)."""
-        return quality.u_matrix(self._codebook(), self.grid, self._space())
+        own = self.snapshot()
+        return quality.u_matrix(own.codebook, self.grid, own.space)
 
     def quantization_error(self, x: Any, *, sample_weight: Any = None) -> float:
         """The mean distance from a row to its BMU."""
-        return self._errors(self._read(x, sample_weight=sample_weight), 1).quantization
+        return (
+            self.snapshot().errors(self._read(x, sample_weight=sample_weight), False).quantization
+        )
 
     def topographic_error(self, x: Any, *, sample_weight: Any = None) -> float:
         """The share of rows whose two best units do not touch, at a side or at a corner."""
-        return self._errors(self._read(x, sample_weight=sample_weight), 2).topographic
+        return self.snapshot().errors(self._read(x, sample_weight=sample_weight)).topographic
 
     def compute_output_spec(self, x: Any) -> dict[str, keras.KerasTensor]:
         rows = keras.tree.flatten(x)[0].shape[:1]
@@ -180,21 +172,9 @@ class SelfOrganizingMap(Analysis):
             "distance": keras.KerasTensor(rows, "float64"),
         }
 
-    def _codebook(self) -> tf.Tensor:
-        self._fitted_features()
-        return graphs.read(self.codebook)
-
-    def _space(self) -> Space:
-        features, options = self._fitted_features(), self.options
-        scaling = self.scaling.read() if options.standardize else None
-        return Space.of(options.metric, features.width, scaling, options.weights_of(features))
-
-    def _to_all_units(self, function: Callable[[Any, tf.Tensor], Any], x: Any) -> np.ndarray:
-        codebook = self._codebook()
-        depth = self.features.width if self.options.metric == "manhattan" else 1
-        return self._by_rows(
-            lambda rows: function(rows, codebook), x, width=self.grid.units * depth
-        )
+    def _to_all_units(self, function: Callable[[Any], Any], x: Any) -> np.ndarray:
+        depth = 1 if METRICS[self.options.metric].by_product else self.features.width
+        return self._by_rows(function, x, width=self.grid.units * depth)
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:
         return super()._rows(*parts, gaps=True, **keywords)
@@ -203,24 +183,17 @@ class SelfOrganizingMap(Analysis):
         fixed = {"initializer": "zeros", "dtype": "float64", "autocast": False, "trainable": False}
         self.codebook = self.add_weight(shape=(self.grid.units, width), name="codebook", **fixed)
         self.sensitivity = self.add_weight(shape=(), name="sensitivity", **fixed)
-        # The weight of the rows behind each unit, for `partial_fit`.
         self.mass = self.add_weight(shape=(self.grid.units,), name="mass", **fixed)
         self.scaling = Standardizer(width)
         self.notes = Notes("notes")
 
-    def _trainer(self, request: training.Request) -> training.Trainer:
+    def _holders(self) -> Parameters:
+        own = self.codebook, self.sensitivity, self.mass, self.scaling.holders(), self.notes
+        return Parameters(*own, self.options, self._shape.features)
+
+    def _trainer(self, request: Request) -> Trainer:
         if self.options.algorithm == "online":
-            return OnlineTrainer(self, request)
-        return (ContinuingTrainer if request.resumes else BatchTrainer)(self, request)
-
-    def _measure(self, rows: Rows) -> training.Logs:
-        return quality.as_logs(self._errors(rows, 2))
-
-    def _errors(self, rows: Rows, count: int) -> quality.Errors:
-        how = self._codebook(), self._space(), min(count, self.grid.units)
-        return quality.errors(rows.batches(), self.grid, lambda x: matching.match(x, *how))
-
-    def _outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        units, squared = matching.match(x, self._codebook(), self._space(), 1)
-        outputs = {"unit": tf.cast(units[:, 0], tf.int64), "distance": tf.sqrt(squared)}
-        return {name: tf.ensure_shape(value, x.shape[:1]) for name, value in outputs.items()}
+            return OnlineTrainer(self.options, request)
+        return (BatchTrainer if request.earlier is None else ContinuingTrainer)(
+            self.options, request
+        )

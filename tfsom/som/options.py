@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfsom.core import checks
-from tfsom.core.features import (
+from tfsom.core.data.columns import (
     Features,
     as_numbers,
     finite_table,
@@ -15,7 +15,7 @@ from tfsom.core.features import (
     name_of,
     unmasked,
 )
-from tfsom.som import grid, neighborhoods, space
+from tfsom.som import grid, metrics, neighborhoods
 
 MAX_UNITS = 2**22
 MAX_SIDE = 2**13
@@ -23,7 +23,7 @@ CHOICES = {
     "topology": grid.TOPOLOGIES,
     "boundary": grid.BOUNDARIES,
     "neighborhood": neighborhoods.KINDS,
-    "metric": space.METRICS,
+    "metric": metrics.METRICS,
     "decay": ("exponential", "linear"),
     "algorithm": ("batch", "online"),
 }
@@ -86,6 +86,14 @@ class Options:
             checks.choice("init", self.init, ("pca", "sample", "random"))
         else:
             self.init = self._given_weights()
+
+    @property
+    def grid(self) -> grid.Grid:
+        return grid.Grid(self.m, self.n, self.topology == "hexagonal", self.boundary == "toroid")
+
+    @property
+    def neighborhood_function(self) -> neighborhoods.Neighborhood:
+        return neighborhoods.Neighborhood(self.neighborhood, self.std_coeff)
 
     def weights_of(self, features: Features) -> np.ndarray | None:
         """The feature weights, (features,), if there are any."""

@@ -1,0 +1,246 @@
+"""A Keras model whose parameters change in one step, and its files."""
+
+import dataclasses
+import math
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import checks, files, garbage_collection, graphs, saving
+from tfsom.core.data.columns import Features, as_matrix, as_tensor_matrix, unmasked
+from tfsom.core.distribute import workers
+from tfsom.core.layers import SavedValue
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """What a first fit fixes: the features, and a trainer's `layout`."""
+
+    features: Features | None
+    layout: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+
+class BaseModel(keras.Model):
+    """Keras' variables hold the parameters. Methods read them all at once, by `snapshot`.
+
+    A subclass supplies `_add_weights` and `_holders`. Its parameters are a named tuple with the
+    methods `outputs(x)`, in TensorFlow ops, and `measure(rows)`.
+    """
+
+    #: A dataclass of the constructor's arguments, which checks them.
+    options_type: ClassVar[Any]
+    built: bool
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        """`arguments` are the `locals()` of the subclass's constructor, with any `unknown` ones."""
+        valid = [field.name for field in dataclasses.fields(self.options_type)]
+        given = arguments | arguments["unknown"]
+        if unknown := [name for name in arguments["unknown"] if name not in valid]:
+            raise TypeError(
+                f"{type(self).__name__} has no option {', '.join(map(repr, unknown))}. "
+                f"Its options are: {', '.join(valid)}, seed, name."
+            )
+        self._start_keras(given["name"])
+        self.options = self.options_type(**{name: given[name] for name in valid if name in given})
+        self.seed = None if given["seed"] is None else checks.integer("seed", given["seed"], 0)
+        self.optimizer = None  # Keras' callbacks read it.
+        self.history: Any = None
+        self._parameter_lock, self._shape, self._fitted = threading.RLock(), Shape(None), False
+
+    def _start_keras(self, name: str | None) -> None:
+        before = set(vars(self))
+        # Without `autocast=False`, Keras would round float64 input to float32 before `call`.
+        # A global policy of mixed precision would round the weights too.
+        super().__init__(name=name, autocast=False, dtype="float32")
+        self._keras_attributes = frozenset(vars(self)) - before
+
+    def _add_weights(self, width: int, **layout: Any) -> None:
+        """Create the weights for rows of `width` features and the trainer's `layout`."""
+        raise NotImplementedError
+
+    def _holders(self) -> Any:
+        """The parameters, with a variable or a `SavedValue` for each that training sets."""
+        raise NotImplementedError
+
+    @property
+    def features(self) -> Features:
+        """The `width` of the rows that the model was fitted on, and their column `names`."""
+        if not self._fitted or self._shape.features is None:
+            raise checks.NotFittedError(f"This {type(self).__name__} is not fitted. Call `fit`.")
+        return self._shape.features
+
+    def snapshot(self) -> Any:
+        """All parameters at one moment, as a named tuple that no later fit changes."""
+
+        def read(holder: Any) -> Any:
+            if isinstance(holder, keras.Variable):
+                return graphs.read(holder)
+            return holder.value if isinstance(holder, SavedValue) else holder
+
+        checks.same_process()
+        with self._parameter_lock:
+            _ = self.features
+            return graphs.map_tuples(read, self._holders())
+
+    def _commit(self, shape: Shape, parameters: Any, history: Any) -> None:
+        with self._parameter_lock:
+            self._build_for(shape)
+            pairs = zip(*map(graphs.leaves, (self._holders(), parameters)), strict=True)
+            for holder, value in pairs:
+                if isinstance(holder, keras.Variable):
+                    holder.value.assign(graphs.as_tensor(value))
+                elif isinstance(holder, SavedValue):
+                    holder.value = value
+            self._fitted, self.history = True, history
+
+    def _build_for(self, shape: Shape) -> None:
+        checks.same_process()
+        self._shape = shape
+        if self.built or shape.features is None:
+            return
+        before = set(vars(self))
+        # TensorFlow would make, and keep, new kernels for the variables of each model's name.
+        names = keras.name_scope(self.name, caller=self), tf.name_scope("")
+        with self.distribute_strategy.scope(), names[0], names[1]:
+            self._add_weights(shape.features.width, **shape.layout)
+        self._keras_attributes |= frozenset(vars(self)) - before
+        self.built = True
+        garbage_collection.expect(8 * sum(math.prod(weight.shape) for weight in self.weights))
+
+    def _unbuild(self) -> None:
+        """Be as new, after a first fit that failed once its callbacks had seen the model."""
+        # Keras cannot forget a layer, so its part of the model is made anew.
+        with self._parameter_lock, self.distribute_strategy.scope():
+            self._shape, self._fitted, name = Shape(None), False, self.name
+            if self.built:
+                for attribute in self._keras_attributes:
+                    self.__dict__.pop(attribute, None)
+                self._start_keras(name)
+            self.history = None
+
+    def build(self, input_shape: Sequence[int | None]) -> None:
+        """Create empty weights for rows of shape (None, features), for `load_weights` to fill."""
+        if not self.built:
+            self._build_for(Shape(Features(checks.integer("features", input_shape[-1]))))
+
+    def __call__(self, x: Any, **keywords: Any) -> Any:
+        # Keras would otherwise build the model here, and answer from empty weights.
+        features = self.features
+        checks.same_process()
+        if isinstance(x, list) or hasattr(x, "columns"):
+            x = as_matrix(x, features)[0]
+        return super().__call__(unmasked(x), **keywords)
+
+    def call(self, x: Any) -> dict[str, tf.Tensor]:
+        """The graph interface: named outputs for a batch, or for a dict of its columns."""
+        return self.snapshot().outputs(as_tensor_matrix(x, self.features)[0])
+
+    def get_weights(self) -> list[np.ndarray]:
+        with self._parameter_lock:
+            return super().get_weights()
+
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        with self._parameter_lock:
+            values = [layer for layer in self.layers if isinstance(layer, SavedValue)]
+            outdated = values and not all(map(np.array_equal, weights, self.get_weights()))
+            super().set_weights(weights)
+            for own in values if outdated else []:
+                own.value = own.empty
+            self._fitted = self.built
+
+    def load_weights(self, filepath: files.Path, **keywords: Any) -> None:
+        if not self.built:
+            raise checks.NotFittedError("Weights need a shape first: call `build` or `fit`.")
+        with files.local_copy(filepath) as local, self._parameter_lock:
+            super().load_weights(local, **keywords)
+        self._fitted = self.built
+
+    def save(self, filepath: files.Path, overwrite: bool = True) -> None:
+        """Write a `.keras` file for `tfsom.load`. A failed save leaves an earlier file whole."""
+        _ = self.features
+        if self._writes(filepath, ".keras", overwrite):
+            with files.replacing(filepath) as draft, self._parameter_lock:
+                super().save(draft)
+
+    def save_weights(self, filepath: files.Path, overwrite: bool = True) -> None:
+        """Write a `.weights.h5` file. A failed save leaves an earlier file whole."""
+        if self._writes(filepath, ".weights.h5", overwrite):
+            with self._parameter_lock:
+                super().save_weights(buffer := saving.WeightsBuffer())
+            with files.replacing(filepath) as draft:
+                draft.write_bytes(buffer.getbuffer())
+
+    def export(
+        self,
+        filepath: files.Path,
+        format: str = "tf_saved_model",
+        *,
+        input_signature: Any = None,
+        verbose: bool | None = None,
+        **keywords: Any,
+    ) -> None:
+        """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""
+        checks.choice("format", format, ["tf_saved_model"])
+        signature = input_signature or [tf.TensorSpec([None, self.features.width])]
+        if self._writes(filepath, "", overwrite=True):
+            with files.replacing(filepath) as draft, self._parameter_lock:
+                super().export(str(draft), input_signature=signature, verbose=False, **keywords)
+            if verbose or verbose is None:
+                print(f"Saved a SavedModel at {filepath}. Its `serve` takes {signature}.")
+
+    def _writes(self, path: files.Path, ending: str, overwrite: bool) -> bool:
+        """Whether this worker writes the file, if the path will do."""
+        if not os.fspath(path).endswith(ending):
+            raise ValueError(f"The file name must end in {ending}. Received: {path}")
+        if not overwrite and files.exists(path):
+            raise FileExistsError(f"{path} exists, and `overwrite` is False.")
+        return workers.is_chief(self.distribute_strategy)
+
+    def compile(self, *arguments: Any, **keywords: Any) -> None:
+        """Not needed. The model has its own loss and way to train, so it refuses any argument."""
+        if arguments or keywords:
+            name, known = type(self).__name__, vars(self.options)
+            steps = [f"`{key}`" for key in known if "learning_rate" in key or key == "optimizer"]
+            advice = f"Give {' or '.join(steps)} to {name}(…)" if steps else "It needs no optimizer"
+            raise ValueError(
+                f"A {name} has its own loss and way to train, which `compile` cannot change. "
+                f"{advice}; `evaluate` gives its measures, and a callback can log others."
+            )
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """A file may hold the arguments of a `compile`, which had no effect."""
+
+    def train_on_batch(self, *arguments: Any, **keywords: Any) -> None:
+        raise NotImplementedError("Use `fit` or, to learn batch by batch, `partial_fit`.")
+
+    def test_on_batch(self, *arguments: Any, **keywords: Any) -> None:
+        raise NotImplementedError("Use `evaluate`.")
+
+    def get_config(self) -> dict[str, Any]:
+        options = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in vars(self.options).items()
+        }
+        shared = {"seed": self.seed, "name": self.name, "format_version": saving.FORMAT_VERSION}
+        return options | shared
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**saving.check_version(config))
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        if (features := self._shape.features) is None:
+            return None
+        return {"width": features.width, "names": list(features.names) if features.names else None}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        layout = dict(config)
+        width, names = layout.pop("width"), layout.pop("names")
+        self._build_for(Shape(Features(width, tuple(names) if names else None), layout))
+        # Keras calls a model that is part of another before it loads the weights.
+        self._fitted = True

@@ -1,0 +1,1 @@
+"""Sums over towers and machines."""

@@ -1,0 +1,1 @@
+"""The nearest prototype of each row."""

@@ -1,0 +1,89 @@
+"""A trained ELM's two layers as a value, and what it keeps of its rows."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import graphs
+from tfsom.core.calibration import CalibrationRows
+from tfsom.core.layers import SavedValue
+from tfsom.core.scaling import Scaling
+from tfsom.core.search import distances
+from tfsom.elm.hidden import Hidden
+from tfsom.elm.sums import Sums
+
+
+@dataclasses.dataclass(frozen=True)
+class Statistics:
+    sums: Sums | None = None  # for `partial_fit`
+    curve: np.ndarray | None = None  # of C
+    saves_sums: bool = False
+    calibration: CalibrationRows = dataclasses.field(default_factory=CalibrationRows)  # not saved
+
+    def required_sums(self) -> Sums:
+        if self.sums is None:
+            raise ValueError(
+                "This model's weights came without the sums that `partial_fit` needs. Save it "
+                "with `sums=True`, or `fit` afresh."
+            )
+        return self.sums
+
+
+class Memory(SavedValue):
+    """Saves the `Statistics`."""
+
+    empty = Statistics()
+
+    def save_own_variables(self, store: Any) -> None:
+        if self.value.curve is not None:
+            store["curve"] = self.value.curve
+        if self.value.sums and self.value.saves_sums:
+            for name, value in vars(self.value.sums).items():
+                store[name] = np.asarray(value)
+
+    def load_own_variables(self, store: Any) -> None:
+        arrays = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
+        curve = arrays.pop("curve", None)
+        fields: dict[str, Any] = {name: value[()] for name, value in arrays.items()}
+        self.value = Statistics(Sums(**fields) if fields else None, curve, bool(fields))
+
+
+class Layers(NamedTuple):
+    """All arrays are float64."""
+
+    scaling: Scaling
+    kernel: Any  # W, (features, units)
+    bias: Any  # (units,)
+    activation: str
+    beta: Any  # (units, outputs), in the units of the targets
+    target_scaling: Scaling
+
+    def __call__(self, x: Any) -> tf.Tensor:
+        """Hβ and the targets' mean, (rows, outputs) float64."""
+        return _values(x, self)
+
+
+@graphs.traced
+def _values(x: tf.Tensor, layers: Layers) -> tf.Tensor:
+    scaling, kernel, bias, activation, beta, targets = layers
+    scaled = tf.transpose(beta / targets.scale)
+
+    def compute(dtype: tf.DType) -> tf.Tensor:
+        hidden = Hidden.of(scaling, kernel, bias, activation, dtype)
+        weights = tf.cast(scaled, dtype)
+
+        def rows(block: tf.Tensor) -> tf.Tensor:
+            return tf.cast(distances.product(tf.transpose(hidden(block)), weights), tf.float64)
+
+        size = tf.reduce_max(tf.shape(kernel)) // 4 + 1
+        return graphs.map_rows(rows, x, size, tf.float64, tf.shape(beta)[1])
+
+    # Large weights cancel each other, and would magnify float32's rounding of H. It takes many
+    # rows for its speed to matter.
+    tame = tf.reduce_max(tf.norm(scaled, axis=1)) < 30
+    tame &= tf.reduce_max(tf.abs(tf.math.log(scaling.scale))) < 40
+    many = tf.cast(tf.shape(x)[0], tf.float32) * tf.cast(tf.size(kernel), tf.float32) > 2.0**29
+    values = tf.cond(tame & many, lambda: compute(tf.float32), lambda: compute(tf.float64))
+    return values * targets.scale + targets.mean

@@ -1,0 +1,168 @@
+"""The language network alone, as a classifier of numeric rows."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import classifier, graphs, labels, saving, scaling
+from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
+from tfsom.core.classifier import Classifier
+from tfsom.core.data import sampling
+from tfsom.core.data.arrays import ArrayRows
+from tfsom.core.data.rows import Batch, Rows, concatenate
+from tfsom.core.distribute import replicas
+from tfsom.core.training.optimizer import Adam, Descent, pace
+from tfsom.core.training.trainer import Logs, Request, Stopping, Trainer, mean_loss_and_accuracy
+from tfsom.langid import network
+
+LEAST_STEPS = 20
+
+
+@dataclasses.dataclass(eq=False)
+class Options(network.NetworkOptions):
+    class_weight: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.class_weight = labels.check_class_weight(self.class_weight)
+
+
+class Parameters(NamedTuple):
+    weights: tuple[Any, ...]  # W₁, b₁, W₂ and b₂, float32
+    scaling: scaling.Scaling
+    sharpness: Any
+    activation: str
+    classes: np.ndarray
+
+    def scores(self, x: Any) -> tf.Tensor:
+        return _scores(x, self.scaling, self.activation, *self.weights)
+
+    def measure(self, rows: Rows) -> Logs:
+        return classifier.measure(self, rows, _cross_entropies)
+
+    def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
+        return classifier.outputs(self, x)
+
+
+@keras.saving.register_keras_serializable(saving.PACKAGE)
+class NetworkClassifier(Classifier):
+    """softmax(g(x W₁ + b₁) W₂ + b₂) on standardized rows, trained by Adam on the cross-entropy.
+
+    Args:
+        hidden_units: the columns of W₁.
+        activation: g: "relu", "sigmoid" or "tanh".
+        learning_rate: Adam's rate. It falls to 0 over the second half of the epochs.
+        class_weight: "balanced", or a dict from label to weight.
+        seed: fixes the result.
+    """
+
+    default_epochs = 20
+    options_type = Options
+
+    def __init__(
+        self,
+        hidden_units: int = 128,
+        *,
+        activation: str = "relu",
+        learning_rate: float = 0.01,
+        class_weight: Any = None,
+        seed: int | None = None,
+        name: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        super().__init__(locals())
+
+    def _add_weights(self, width: int, **layout: Any) -> None:
+        self.scaling = scaling.Standardizer(width)
+        self.network = network.Network(width, self.options, len(self._add_classes(layout)))
+
+    def _holders(self) -> Parameters:
+        own = tuple(self.network.weights), self.scaling.holders(), self.sharpness
+        return Parameters(*own, self.options.activation, self._classes)
+
+    def _trainer(self, request: Request) -> Trainer:
+        return _Trainer(self.options, request)
+
+
+def _cross_entropies(scores: np.ndarray, y: np.ndarray) -> tf.Tensor:
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores)
+
+
+@graphs.traced
+def _scores(x: tf.Tensor, scale: scaling.Scaling, activation: str, *weights: Any) -> tf.Tensor:
+    def rows(block: tf.Tensor) -> tf.Tensor:
+        return tf.cast(network.logits(scale(block, tf.float32), activation, *weights), tf.float64)
+
+    return graphs.map_rows(
+        rows, x, tf.reduce_sum(tf.shape(weights[0])), tf.float64, tf.size(weights[-1])
+    )
+
+
+class _Trainer(Trainer):
+    """Its state is a `Descent`."""
+
+    stopping = Stopping()
+
+    def __init__(self, options: Options, request: Request) -> None:
+        self.options, self.request, self.towers = (
+            options,
+            request,
+            replicas.Towers(request.strategy),
+        )
+        network.check_room(request.rows.features.width, options)
+        self.held, holds_all = sampling.hold(request.rows, 1, request.rng.spawn(1)[0])
+        every = self.held if holds_all else request.rows
+        self.classes, factors = classifier.find_classes(every, request, options.class_weight)
+        self.layout = {"classes": self.classes}
+        self.scaling = scaling.moments(self.towers, self.held.batches()).scaling()
+        _, y, weight = classifier.encoded(self.held.data, self.classes, factors)
+        x = concatenate(list(self.held.batches())).x
+        self.rows = Batch(*map(graphs.as_tensor, (x, y, np.float32(weight / weight.mean()))))
+        sample = sampling.fixed_sample(request.validation or self.held, CALIBRATION_ROWS).data
+        sample = classifier.encoded(sample._replace(x=sample.x.astype(np.float64)), self.classes)
+        self.calibration = CalibrationRows(sample, from_start=True)
+
+    def preview(self) -> ArrayRows:
+        return sampling.fixed_sample(self.held, CALIBRATION_ROWS)
+
+    def start(self) -> Descent:
+        shape = self.held.features.width, self.options, len(self.classes)
+        weights = network.random_weights(*shape, self.request.rng)
+        return Descent(weights, Adam().start(weights))
+
+    def adopt(self, state: Descent, parameters: Parameters) -> Descent:
+        return state._replace(weights=parameters.weights)
+
+    def parameters(self, state: Descent) -> Parameters:
+        model = Parameters(state.weights, self.scaling, 1.0, self.options.activation, self.classes)
+        return model._replace(sharpness=self.calibration.sharpness(model.scores, 1))
+
+    def run(self, state: Descent, first: int, last: int) -> tuple[Descent, list[Logs]]:
+        request, count = self.request, len(self.held)
+        size = min(request.step_rows(count), count)
+        # Few rows go round several times, or an epoch would be a step or two.
+        steps = max(-(-count // size), LEAST_STEPS)
+        order = np.resize(request.rng_of(first).permutation(count), (steps, size))
+        rates = np.full(steps, self.options.learning_rate * pace(first / request.epochs))
+        shared = self.rows, self.scaling, self.options.activation, self.towers
+        state, sums = Adam().run(_gradients, state, order, rates, *shared)
+        return state, [mean_loss_and_accuracy(sums)]
+
+
+def _gradients(
+    descent: Descent,
+    chosen: tf.Tensor,
+    _: tf.Tensor,
+    rows: Batch,
+    scale: scaling.Scaling,
+    activation: str,
+    towers: replicas.Towers,
+) -> tuple[Any, ...]:
+    x, y, weight = (tf.gather(part, chosen) for part in rows)
+    targets = tf.one_hot(y, tf.size(descent.weights[-1])) * weight[:, None]
+    batch = Batch(scale(x, tf.float32), targets)
+    sums, _, *gradients = network.sums(towers, batch, activation, descent.weights)
+    return sums, tuple(part / tf.cast(tf.size(chosen), tf.float32) for part in gradients), ()

@@ -1,0 +1,234 @@
+"""Fits of a map by the batch algorithm."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import graphs
+from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.distribute import replicas
+from tfsom.core.search import nearest
+from tfsom.core.training.trainer import Logs, Request
+from tfsom.som.neighborhoods import Smoothing
+from tfsom.som.options import Options
+from tfsom.som.training import epoch, subspace
+from tfsom.som.training.embedding import Embedding
+from tfsom.som.training.epoch import Rule, Step, Units
+from tfsom.som.training.subsampling import Course
+from tfsom.som.training.trainer import PREVIEW_ROWS, MapTrainer, Needs, State
+
+# Rows that serve many epochs go to the device once, if they have no more values than this.
+RESIDENT_VALUES = 2**25
+# A graph call takes a few tenths of a second, and other rows fit in memory that is mapped already.
+CALL_WORK, CALL_VALUES = 2e10, 2**21
+
+_epochs, _sums = graphs.lean(epoch.epochs), graphs.lean(epoch.sums)
+_update = graphs.lean(epoch.update)
+
+
+class BatchTrainer(MapTrainer):
+    """Runs the schedule on all rows if the map is `exact`, and else on samples of them."""
+
+    def __init__(self, options: Options, request: Request) -> None:
+        super().__init__(options, request)
+        self._rules: dict[int, Rule] = {}
+        self._resident: Batch | None = None
+        self._subspace: subspace.Subspace | None = None
+
+    def _needs(self) -> Needs:
+        weight, count = self.held.data.weight, len(self.held)
+        self.total_weight = count if weight is None else float(weight.sum())
+        self.course = Course(self.options, self.epoch_count, count, self.width, self.total_weight)
+        streams = not self.holds_all or self.request.earlier is not None
+        most = self.request.rows.count if streams else int(self.course.sizes.max(initial=0))
+        return Needs(max(int(self.course.sizes.sum()), PREVIEW_ROWS), most, self.course.probe_size)
+
+    def start(self) -> State:
+        suits = self.complete and self.metric.by_product and self.whole.dtype == np.float32
+        searched = int(self.course.sizes.sum()) + self.needs.probe * self.epoch_count
+        rank = subspace.rank_for(self.grid.units, len(self.held), self.width, searched)
+        if not (suits and rank and self.epoch_count > 1 and self.request.earlier is None):
+            return self._start(self.whole)
+        steers = None if self.weights is None else (self.weights > 0).astype(np.float32)
+        sample = self.whole.embed(np.asarray(self.space.normalized(self.sample)))
+        sample = sample if steers is None else sample * steers
+        every = 2 * len(self.order) > len(self.held)
+        used = np.arange(len(self.held)) if every else np.unique(self.order)
+        self._subspace = subspace.Subspace(self.whole, self._embed, used, sample, rank, steers)
+        return self._start(self._subspace.embedding)
+
+    def resume(self, state: State, epoch: int) -> None:
+        if self.options.exact:
+            self.request.rows.skip(epoch)
+
+    def run(self, state: State, first: int, last: int) -> tuple[State, list[Logs]]:
+        state, rows, course = self._in_own_coordinates(state), self.request.rows, self.course
+        if self.options.exact and not (rows is self.held and rows.data.x.size <= RESIDENT_VALUES):
+            state, logs = self._measured(self._pass(state, rows, rows.epoch(), course.step(first)))
+        elif first + 1 == self.epoch_count and self._closes(state):
+            state, logs = self._last_epoch(state)
+        else:
+            last = min(last, self.epoch_count - self._closes(state))
+            batch, starts = self._batch(state.embedding, first, last)
+            plan = course.plan(first, starts, state.embedding.dtype)
+            probe, rule = self._probe(state.embedding), self._full_rule(state.embedding)
+            units, *matched = _epochs(state.units, batch, probe, plan, rule)
+            state, logs = self._measured(state.moved(units), matched)
+        return state, [own | course.logs(number) for number, own in enumerate(logs, first)]
+
+    def _in_own_coordinates(self, state: State) -> State:
+        """The backup of a random stream has another subspace than this fit has."""
+        own = self._subspace.embedding if self._subspace else self.whole
+        if state.embedding is own or all(map(np.array_equal, state.embedding, own)):
+            return state
+        mass = np.mean(state.units.mass, axis=1)
+        return self._with(state._replace(embedding=own), self._codebook(state), mass)
+
+    def _closes(self, state: State) -> bool:
+        """Whether the last epoch needs other rows than those on the device."""
+        drawn_by_weight = self.held.data.weight is not None and not self.course.takes_all
+        in_full = drawn_by_weight and self.course.sizes[-1] == len(self.held)
+        return bool(state.embedding.rank or not self.holds_all or in_full)
+
+    def _last_epoch(self, state: State) -> tuple[State, list[Logs]]:
+        """In all features and with the true weights, and on all rows if they are not all held."""
+        step, count, weight = self.course.step(-1), int(self.course.sizes[-1]), None
+        mass, rows = np.mean(state.units.mass, axis=1), self.request.rows
+        whole = self._with(state._replace(embedding=self.whole), self._codebook(state), mass)
+        if not self.holds_all:
+            return self._measured(
+                self._pass(whole, rows, rows.batches(), Step(step.radius, 1, 1, 0))
+            )
+        if count == len(self.held):
+            chosen, weight, step = np.arange(count), self.held.data.weight, step._replace(gain=1)
+        else:
+            chosen = np.sort(self._drawn(self.course.starts[-1], count))
+        if not self._subspace:
+            return self._measured(self._pass(whole, self.held, self.held.batches(), step))
+        total = self._subspace.lift(chosen, weight, state.units.w.numpy())
+        state = self._updated(whole, total, step)
+        if self.metric.directional or self.weights is not None:
+            return self._measured(state)
+        probe = self._first_rows(self.needs.probe)[0]
+        reuses = len(probe) <= len(self.sample) and self.sample_weight is None
+        z = self.whole.embed(self.sample[: len(probe)]) if reuses else self._embed(probe)
+        return self._measured(
+            state, [own[None] for own in subspace.match(z, state.units.w.numpy())]
+        )
+
+    def _pass(
+        self, state: State, source: Rows, batches: Iterable[Batch], step: Step, start: Any = None
+    ) -> State:
+        """One update of the units, or of those of a `start`, from batches of the `source`."""
+        towers = replicas.Towers.reading(self.request.strategy, source)
+        rule = self._full_rule(state.embedding)._replace(smoothing=None, towers=replicas.Towers())
+        every, embedded = np.arange(self.grid.units, dtype=np.int32), self._embedded(state, batches)
+        total = replicas.sum_over(towers, _sums, embedded, state.units.w, every, rule)
+        return self._updated(state._replace(units=start or state.units), total, step)
+
+    def _updated(self, state: State, total: Any, step: Step) -> State:
+        rule = self._full_rule(state.embedding)._replace(
+            in_blocks=True, search=None, towers=replicas.Towers()
+        )
+        step = Step(*np.array(step, state.embedding.dtype))
+        return state.moved(_update(state.units, total, step, rule))
+
+    def _embedded(self, state: State, batches: Iterable[Batch]) -> Iterator[Batch]:
+        size = max(CALL_VALUES // self.width, 4 * self.grid.units, 64)
+        for x, _, weight in (block for batch in batches for block in batch.split(size)):
+            rows = state.embedding.rows(np.asarray(self.space.normalized(x)), self.complete)
+            if self.metric.directional or (self.weights is not None and not self.complete):
+                usable = np.asarray(self.space.usable(self.space.scaled(tf.cast(x, tf.float64))))
+                weight = usable * (1.0 if weight is None else weight)
+            yield Batch(rows, None, None if weight is None else weight.astype(rows.dtype))
+
+    def _embed(self, chosen: np.ndarray) -> np.ndarray:
+        """z in all features. A run of rows is read in place."""
+        x, run = self.held.data.x, (np.diff(chosen) == 1).all()
+        x = x[chosen[0] : chosen[-1] + 1] if run else x.take(chosen, axis=0)
+        return self.whole.embed(np.asarray(self.space.normalized(x)))
+
+    def _rows(self, coordinates: Embedding, chosen: np.ndarray) -> np.ndarray:
+        if coordinates.rank and self._subspace:
+            return self._subspace.rows(chosen)
+        return super()._rows(coordinates, chosen)
+
+    def _squared(self, state: State, chosen: np.ndarray, found: Any) -> np.ndarray:
+        if not (state.embedding.rank and self._subspace):
+            return found
+        beyond = self._subspace.squares_beyond(chosen)
+        if self.metric.directional:
+            return np.square(1 - (1 - np.sqrt(found)) * np.sqrt(np.maximum(1 - beyond, 0)))
+        return found + beyond
+
+    def _drawn(self, start: int, count: int) -> np.ndarray:
+        """Row numbers. No row comes again before all have come."""
+        return self.order.take(start % len(self.order) + np.arange(count), mode="wrap")
+
+    def _batch(self, coordinates: Embedding, first: int, last: int) -> tuple[Batch, np.ndarray]:
+        """Rows on the device, and where in them the epochs of one call start."""
+        course, count, width = self.course, len(self.order), (coordinates.rank or self.width) + 1
+        reused = course.takes_all or course.sizes.sum() > 1.5 * count
+        resident = course.takes_all or (reused and count * width <= RESIDENT_VALUES)
+        most = CALL_WORK / (width + 40) / (self.grid.units + 100)
+        most = most if resident else min(most, CALL_VALUES / width)
+        taken = np.cumsum(course.sizes[first:last])
+        epochs = max(int(np.searchsorted(taken, most)), 1)
+        starts = course.starts[first : first + epochs]
+        if not resident:
+            rows = self._rows(coordinates, self._drawn(starts[0], taken[epochs - 1]))
+            return Batch(rows), starts - starts[0]
+        if self._resident is None:
+            chosen, weight = np.arange(len(self.held)), self.held.data.weight
+            if not course.takes_all:
+                # The first rows come once more, so that each epoch is one slice.
+                end = (course.starts % count + course.sizes).max()
+                chosen, weight = self._drawn(0, end), None
+            weight = None if weight is None else tf.constant(weight.astype(coordinates.dtype))
+            self._resident = Batch(tf.constant(self._rows(coordinates, chosen)), None, weight)
+        return self._resident, starts % len(self.held if course.takes_all else self.order)
+
+    def _full_rule(self, coordinates: Embedding) -> Rule:
+        if coordinates.rank not in self._rules:
+            options, units, search, sample = self.options, self.grid.units, None, self.sample
+            if not self.metric.by_product:
+                sample = coordinates.embed(self.held.data.x[self._first_rows(PREVIEW_ROWS)[0]])
+            elif self.complete:
+                pruned = nearest.prunes(int(np.median(self.course.sizes)), units)
+                search = nearest.in_graph if options.exact or not self.resolved or pruned else None
+            rule = self._rule(coordinates)._replace(
+                search=search,
+                target=self.metric.target(sample, units),
+                smoothing=Smoothing.of(options.neighborhood_function, self.grid, coordinates.dtype),
+                towers=replicas.Towers(self.request.strategy),
+            )
+            self._rules[coordinates.rank] = graphs.map_tuples(graphs.as_tensor, rule)
+        return self._rules[coordinates.rank]
+
+
+class ContinuingTrainer(BatchTrainer):
+    """`partial_fit`: each unit becomes the mean of its new rows and of those that it had."""
+
+    def resume(self, state: State, epoch: int) -> None:
+        pass
+
+    def from_format_1(self, state: State, arrays: list[np.ndarray]) -> State:
+        return state._replace(earlier=(arrays[0], state.earlier[1], arrays[1]))
+
+    def run(self, state: State, first: int, last: int) -> tuple[State, list[Logs]]:
+        (codebook, _, mass), radius, rows = (
+            state.earlier,
+            self.options.final_radius,
+            self.request.rows,
+        )
+        # A unit without rows counts as having one, or it would jump to any new row, however far.
+        least = self.total_weight / len(self.held)
+        start = self._with(state, codebook, np.maximum(mass, least)).units
+        state = self._pass(state, rows, rows.batches(), Step(radius, 1, 1, 1), start)
+        total = state.units.mass.numpy()
+        new = total - start.mass.numpy()
+        units = Units(state.units.w, tf.constant(mass[:, None] + new, total.dtype))
+        state, (logs,) = self._measured(state.moved(units))
+        return state, [logs | {"radius": radius, "learning_rate": float(np.mean(new / total))}]

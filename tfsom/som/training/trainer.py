@@ -1,0 +1,268 @@
+"""What every fit of a map needs: its rows, its coordinates, its start, and errors to log."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfsom.core import checks, graphs, scaling
+from tfsom.core.checks import DataError
+from tfsom.core.data import sampling
+from tfsom.core.data.arrays import ArrayRows
+from tfsom.core.data.columns import float_type, in_order_of
+from tfsom.core.distribute import replicas
+from tfsom.core.scaling import Scaling
+from tfsom.core.training.trainer import Logs, Request, Trainer
+from tfsom.som.analysis import quality
+from tfsom.som.analysis.annotations import Annotations
+from tfsom.som.metrics import METRICS
+from tfsom.som.options import Options
+from tfsom.som.parameters import Parameters
+from tfsom.som.space import Space
+from tfsom.som.training import embedding, epoch
+from tfsom.som.training.embedding import Embedding
+from tfsom.som.training.epoch import Rule, Units
+from tfsom.som.training.init import principal_plane
+from tfsom.som.training.pca import principal_components
+
+PREVIEW_ROWS = 20_000
+LEAST_SAMPLE, MOST_SAMPLE = 256, 2000
+# With fewer multiplications in an epoch, float32 saves no time.
+FLOAT32_WORK = 2**17
+# A `partial_fit` takes the earlier sensitivity to stand for at most so many rows.
+SENSITIVITY_ROWS = 256
+
+_match = graphs.lean(epoch.match)
+
+
+class State(NamedTuple):
+    units: Units  # in the coordinates of `embedding`
+    embedding: Embedding
+    scaling: Scaling
+    squared: Any  # the probe's mean squared distance to its BMUs; NaN until it is measured
+    given: np.ndarray  # the codebook in the data's units, until an epoch has moved it; then empty
+    earlier: tuple[Any, ...]  # the codebook, sensitivity and mass that a `partial_fit` began with
+
+    def moved(self, units: Units) -> "State":
+        return self._replace(units=units, squared=np.float64(np.nan), given=np.zeros(0))
+
+
+class Needs(NamedTuple):
+    """How many random rows a fit takes."""
+
+    total: int  # in all epochs together
+    most: int  # in one search
+    probe: int  # to measure the errors after each epoch
+
+
+class MapTrainer(Trainer):
+    """A subclass says what it `_needs`, and moves the units."""
+
+    def __init__(self, options: Options, request: Request) -> None:
+        self.options, self.request, self.grid = options, request, options.grid
+        self.metric, self.epoch_count = METRICS[options.metric], self.epochs or request.epochs
+        rows, units, self.width = request.rows, self.grid.units, request.rows.features.width
+        what = f"Training {units:,} units of {self.width:,} features"
+        checks.room_for(what, 32.0 * units * self.width, "Use a smaller map.")
+        # A generator of its own, so that a stream gives the same map as an array of its rows.
+        held, self.holds_all = sampling.hold(rows, 4 * units, request.rng.spawn(1)[0])
+        self.complete, self.weights = not rows.has_gaps, options.weights_of(rows.features)
+        self.held = self._usable(held)
+        self.scaling = self._scaling()
+        used = self.scaling if options.standardize else None
+        self.space = Space.of(self.metric, self.width, used, self.weights)
+        self.needs = self._needs()
+        count = max(self.needs.total, MOST_SAMPLE, units)
+        self.order = sampling.shuffled(self.held, count, request.rng)
+        size = max(min(len(self.order) // 8, 2**20 // self.width), 2**14 // self.width)
+        chosen, self.sample_weight = self._first_rows(int(np.clip(size, LEAST_SAMPLE, MOST_SAMPLE)))
+        self.sample = self._filled(chosen)
+        self.whole, self.resolved = self._coordinates()
+        self._probes: dict[int, Any] = {}
+
+    def _needs(self) -> Needs:
+        raise NotImplementedError
+
+    def preview(self) -> ArrayRows:
+        return sampling.fixed_sample(self.held, PREVIEW_ROWS)
+
+    def start(self) -> State:
+        return self._start(self.whole)
+
+    def adopt(self, state: State, parameters: Parameters) -> State:
+        state = state._replace(scaling=parameters.scaling.as_arrays())
+        return self._with(state, np.asarray(parameters.codebook), np.asarray(parameters.mass))
+
+    def parameters(self, state: State) -> Parameters:
+        mass = np.mean(state.units.mass, axis=1, dtype=float)
+        sensitivity = np.float64(self.options.output_sensitivity or self._sensitivity(state, mass))
+        own = self._codebook(state), sensitivity, mass, state.scaling
+        return Parameters(*own, Annotations(), self.options, self.request.rows.features)
+
+    def _start(self, coordinates: Embedding) -> State:
+        earlier = self.request.earlier
+        before = () if earlier is None else tuple(map(np.asarray, earlier[:3]))
+        state = State(Units(None, None), coordinates, self.scaling, None, np.zeros(0), before)
+        if earlier is not None:
+            return self.adopt(state, earlier)
+        codebook = np.asarray(self.space.normalized(self._first_codebook(coordinates)))
+        return self._with(state, codebook, np.zeros(self.grid.units))
+
+    def _with(self, state: State, codebook: np.ndarray, mass: np.ndarray) -> State:
+        w = state.embedding.embed(codebook)
+        columns = 1 if self.complete and self.metric.by_product else w.shape[1]
+        mass = np.repeat(mass[:, None], columns, axis=1).astype(w.dtype)
+        return state.moved(Units(tf.constant(w), tf.constant(mass)))._replace(given=codebook)
+
+    def _codebook(self, state: State) -> np.ndarray:
+        if state.given.size:
+            return state.given
+        codebook = state.embedding.restore(state.units.w.numpy())
+        if self.metric.directional:
+            return np.asarray(self.space.normalized(codebook))
+        # Rounding must not take a mean of rows out of their range, and nor must a subspace.
+        low, high = self._range
+        inside = np.minimum(np.maximum(codebook, low), high)
+        if state.embedding.rank:
+            return inside
+        leeway = 30 * np.finfo(state.embedding.dtype).eps * (high - low)
+        return np.where(np.abs(codebook - inside) <= leeway, inside, codebook)
+
+    @functools.cached_property
+    def _range(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.sample.min(axis=0).astype(float), self.sample.max(axis=0).astype(float)
+
+    def _rule(self, coordinates: Embedding) -> Rule:
+        weighted = self.weights is not None and not coordinates.rank
+        share = self.space.share.astype(coordinates.dtype) if weighted else None
+        in_blocks = max(self.needs.most, self.needs.probe) * self.grid.units > epoch.BLOCK_SCORES
+        return Rule(self.metric, share, self.complete, in_blocks)
+
+    def _rows(self, coordinates: Embedding, chosen: np.ndarray) -> np.ndarray:
+        """[v·z | v] for these of the held rows."""
+        x = self.held.data.x
+        if self.metric.directional:
+            return coordinates.rows(np.asarray(self.space.normalized(x[chosen])), self.complete)
+        return coordinates.rows(x, self.complete, chosen)
+
+    def _probe(self, coordinates: Embedding) -> tf.Tensor:
+        """The rows that measure the errors."""
+        if coordinates.rank not in self._probes:
+            rows = self._rows(coordinates, self._first_rows(self.needs.probe)[0])
+            self._probes[coordinates.rank] = tf.constant(rows)
+        return self._probes[coordinates.rank]
+
+    def _measured(self, state: State, matched: Any = None) -> tuple[State, list[Logs]]:
+        """The logs for each epoch's `epoch.match` of the probe; by default, for the state."""
+        if matched is None:
+            found = _match(self._probe(state.embedding), state.units.w, self._rule(state.embedding))
+            matched = [np.asarray(part)[None] for part in found]
+        chosen, weight = self._first_rows(self.needs.probe)
+        pairs, squared = (
+            np.asarray(matched[0]),
+            self._squared(state, chosen, np.float64(matched[1])),
+        )
+        apart = ~self.grid.adjacent(pairs[..., 0], pairs[..., 1])
+        means = np.average([np.sqrt(squared), squared, apart], axis=2, weights=weight)
+        logs = [quality.as_logs(quality.Errors(*own)) for own in means.T.tolist()]
+        return state._replace(squared=means[1, -1]), logs
+
+    def _squared(self, state: State, chosen: np.ndarray, found: Any) -> np.ndarray:
+        """The true squared distances, given those in the state's coordinates."""
+        return found
+
+    def _sensitivity(self, state: State, mass: np.ndarray) -> float:
+        """−1 over the mean squared distance from a row to its BMU."""
+        squared = (self._measured(state)[0] if np.isnan(state.squared) else state).squared
+        if state.earlier and state.earlier[1] < 0:
+            _, sensitivity, before = state.earlier
+            new = 1 - before.sum() / mass.sum() if before.any() else 0
+            share = max(new, len(self.held) / (len(self.held) + SENSITIVITY_ROWS))
+            return -1 / (share * squared - (1 - share) / sensitivity)
+        # Rows that lie on their units give no scale, and the data's own spread stands in.
+        z = self.whole.embed(self.sample[: 2**14 // self.width + 8])
+        variance = float(np.sum(z.var(axis=0, dtype=float), where=self.space.share > 0))
+        squared = squared if squared > 50 * np.finfo(z.dtype).eps * variance else variance
+        return -1 / squared if squared > 1e-300 else -1.0
+
+    def _first_rows(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """The numbers of so many random rows or, if there are no more, of all, with weights."""
+        weight = self.held.data.weight
+        if count >= len(self.held) and weight is not None:
+            return np.arange(len(self.held)), weight
+        return self.order[:count], None
+
+    def _usable(self, rows: ArrayRows) -> ArrayRows:
+        """Without the rows that have no weight, or nothing to measure."""
+        if rows.data.weight is not None:
+            rows = rows.where(rows.data.weight > 0)
+        needs_direction = self.metric.directional and not self.options.standardize
+        if self.complete and not needs_direction:
+            return rows
+        usable, observed = [], np.zeros(self.width, bool)
+        for x, _, _ in rows.pieces():
+            there = x == x
+            observed |= there.any(axis=0)
+            there = there & (x != 0) if needs_direction else there
+            usable.append(
+                (there if self.weights is None else there[:, self.weights > 0]).any(axis=1)
+            )
+        if not observed.all() and self.request.earlier is None:
+            raise DataError(
+                f"The data has no value in {rows.features.label(int(observed.argmin()))}."
+            )
+        kept = np.concatenate(usable)
+        if not kept.any():
+            raise quality.nothing_to_measure()
+        return rows.where(kept)
+
+    def _scaling(self) -> Scaling:
+        if self.request.earlier is not None:
+            return self.request.earlier.scaling.as_arrays()
+        if not self.options.standardize:
+            return Scaling.identity(self.width)
+        towers = replicas.Towers(self.request.strategy)
+        return scaling.moments(towers, self.held.batches(), gaps=not self.complete).scaling()
+
+    def _filled(self, chosen: np.ndarray) -> np.ndarray:
+        """Rows with each feature's mean for its missing values. They only guide the start."""
+        every = self.held.data.x
+        x = every.take(chosen, axis=0).astype(float_type(every.dtype), copy=False)
+        if self.complete:
+            return x
+        means = np.ma.masked_invalid(x).mean(axis=0, dtype=float).filled(np.nan)
+        for feature in np.flatnonzero(np.isnan(means)):
+            means[feature] = np.nan_to_num(np.fmax.reduce(every[:, feature]))
+        return np.where(np.isnan(x), means, x)
+
+    def _coordinates(self) -> tuple[Embedding, bool]:
+        """Decides, once a fit, whether float32 will do."""
+        earlier, init, weight = self.request.earlier, self.options.init, self.held.data.weight
+        x = np.asarray(self.space.normalized(self.sample))
+        if earlier is not None:
+            # A few new rows say little of where the map lies.
+            x = self.request.rng.permutation(np.asarray(earlier.codebook))
+        largest = 1 if self.metric.directional else self.request.rows.largest
+        if not isinstance(init, str):
+            largest = max(largest, np.abs(in_order_of(self.held.features, "init", init)).max())
+        small = len(self.held) * self.grid.units * self.width <= FLOAT32_WORK
+        if self.options.exact or small or not (weight is None or 1e-9 < weight.max() < 1e9):
+            largest = np.inf
+        return embedding.choose(x, self.space, self.grid.units, largest)
+
+    def _first_codebook(self, coordinates: Embedding) -> np.ndarray:
+        init, units = self.options.init, self.grid.units
+        if not isinstance(init, str):
+            return in_order_of(self.held.features, "init", init)
+        if init == "sample":
+            return np.resize(self._filled(self.order[:units]).astype(float), (units, self.width))
+        if init == "random":
+            return self.request.rng.uniform(*self._range, (units, self.width))
+        z = coordinates.embed(np.asarray(self.space.normalized(self.sample)))
+        if self.weights is not None and not coordinates.rank:
+            z = np.where(self.weights > 0, z, z.mean(axis=0))
+        plane = principal_plane(principal_components(z, self.sample_weight), self.grid)
+        codebook, (low, high) = coordinates.restore(plane.astype(z.dtype)), self._range
+        # Updates only average, so units that start within the data's range stay there.
+        return codebook if self.metric.directional else np.minimum(np.maximum(codebook, low), high)
