@@ -26,7 +26,7 @@ def prepare(name: str, path: str, folders: Folders) -> None:
         segment,
         abalone,
     ]
-    makers += [cytometry, california, raw]
+    makers += [cytometry, california, raw, fields]
     kind, *details = name.split("-")
     np.savez(path, **{maker.__name__: maker for maker in makers}[kind](folders, *details))
 
@@ -49,6 +49,16 @@ def crops(folders: Folders, rows: str, features: str) -> Arrays:
     windows = np.lib.stride_tricks.sliding_window_view(images, (side, side), axis=(1, 2))
     places = np.random.default_rng(0).integers(windows.shape[:3], size=(int(rows), 3))
     return {"x": windows[tuple(places.T)].reshape(int(rows), -1) / np.float32(255)}
+
+
+def fields(folders: Folders) -> Arrays:
+    """Made up, in the shape of five years of daily weather maps: 1,825 × 50,000, 40 modes and noise."""
+    rng = np.random.default_rng(0)
+    modes = (
+        rng.standard_normal((40, 50_000), np.float32) / np.arange(1, 41, dtype=np.float32)[:, None]
+    )
+    x = rng.standard_normal((1825, 40), np.float32) @ modes
+    return {"x": x + 280 + 0.3 * rng.standard_normal(x.shape, np.float32)}
 
 
 def iris(folders: Folders) -> Arrays:

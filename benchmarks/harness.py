@@ -10,6 +10,7 @@ import venv
 from typing import Any
 
 ROOT = pathlib.Path(__file__).parent.parent
+SMALL_TABLES = ("iris", "digits", "raw-segment", "raw-satimage_train")
 
 
 class Bench:

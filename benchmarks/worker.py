@@ -24,13 +24,22 @@ def timed(
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
     return result, {
         "first": times[0],
         "warm": statistics.median(times[1:] or times),
-        "mb": megabytes,
+        "mb": _peak_megabytes(),
     }
+
+
+def timed_with_added_memory(call: Callable[[], Any]) -> dict[str, float]:
+    """The times of `timed`, and by how much the peak memory rose."""
+    before, timing = _peak_megabytes(), timed(call)[1]
+    return timing | {"mb": timing["mb"] - before}
+
+
+def _peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def on_towers(count: int) -> contextlib.AbstractContextManager:

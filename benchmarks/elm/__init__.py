@@ -1,6 +1,6 @@
 """The ELM beside hpelm and scikit-learn."""
 
-from benchmarks.harness import Bench, Table
+from benchmarks.harness import SMALL_TABLES, Bench, Table
 
 FIXED_C = 1.0
 # Liang, Huang, Saratchandran and Sundararajan (2006): units, training rows and test score.
@@ -39,6 +39,15 @@ def fit(bench: Bench) -> None:
     print("", *notes, sep="\n")
 
 
+def small(bench: Bench) -> None:
+    """200 units on standardized tables, with the model's making included."""
+    table = Table("Data", "hpelm ms", "tfsom ms, C = 1", "tfsom ms, C chosen", "Speed at C = 1")
+    for name in filter(bench.wants, SMALL_TABLES):
+        peer = bench.run("elm.peers.small", "elm", data=bench.data(name))
+        ours = [bench.run("elm.ours.small", data=bench.data(name), C=C) for C in (FIXED_C, "auto")]
+        table.row(name, *(f"{1000 * time:.1f}" for time in (peer, *ours)), f"{peer / ours[0]:.2f}×")
+
+
 def stream(bench: Bench) -> None:
     """Memory must not grow with the rows."""
     table = Table("Streamed rows", "Seconds", "Peak MB")
@@ -58,4 +67,4 @@ def published(bench: Bench) -> None:
         table.row(name, units, *(f"{score:.4f}" for score in (figure, *scores)))
 
 
-SUITES = {f"elm-{suite.__name__}": suite for suite in (fit, stream, published)}
+SUITES = {f"elm-{suite.__name__}": suite for suite in (fit, small, stream, published)}

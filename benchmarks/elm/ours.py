@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import tfsom
 from benchmarks.elm.peers import random_layer
-from benchmarks.measures import calibration_error
+from benchmarks.measures import calibration_error, standardized
 from benchmarks.worker import timed
 
 
@@ -17,6 +17,11 @@ def fit(data: str, units: int, C: float | str, as_peers: bool = False) -> dict[s
     x, y = arrays["x_test"], arrays["y_test"]
     calibration = calibration_error(elm.predict_proba(x), elm.predict(x) == y)
     return timing | {"accuracy": elm.score(x, y), "calibration": calibration}
+
+
+def small(data: str, C: float | str) -> float:
+    x, y = standardized(data)
+    return timed(lambda: tfsom.ELMClassifier(200, C=C).fit(x, y, verbose=0))[1]["warm"]
 
 
 def peak() -> float:

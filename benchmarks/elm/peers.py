@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from benchmarks.measures import standardized
 from benchmarks.worker import timed
 
 
@@ -31,6 +32,20 @@ def fit_hpelm(data: str, units: int, C: float, precision: str) -> dict[str, floa
     return timing | {
         "accuracy": np.mean(elm.predict(arrays["x_test"]).argmax(1) == arrays["y_test"])
     }
+
+
+def small(data: str) -> float:
+    import hpelm
+
+    x, y = standardized(data)
+    targets = np.eye(y.max() + 1)[y]
+
+    def fit() -> None:
+        elm = hpelm.ELM(x.shape[1], targets.shape[1], "c", norm=1.0)
+        elm.add_neurons(200, "sigm")
+        elm.train(x, targets, "c")
+
+    return timed(fit)[1]["warm"]
 
 
 def fit_ridge(data: str, units: int, C: float | str) -> dict[str, float]:

@@ -1,6 +1,8 @@
 """GLVQ beside sklvq."""
 
-from benchmarks.harness import Bench, Table
+import itertools
+
+from benchmarks.harness import SMALL_TABLES, Bench, Table
 
 KINDS = {"GLVQ": None, "GMLVQ": "matrix", "LGMLVQ": "local"}
 CASES = [(name, kind, 5) for kind in KINDS for name in ("satimage", "letter")]
@@ -24,4 +26,18 @@ def fit(bench: Bench) -> None:
         table.row(case, *quality, *cost, *beside)
 
 
-SUITES = {"glvq": fit}
+def small(bench: Bench) -> None:
+    """Standardized tables, with the model's making included. Accuracy is on the training rows."""
+    table = Table("Data", "Prototypes a class", "sklvq ms", "tfsom ms", "Speed", "Accuracies")
+    for name, per_class in itertools.product(filter(bench.wants, SMALL_TABLES), (1, 3)):
+        job = {"data": bench.data(name), "per_class": per_class}
+        both = bench.run("glvq.peers.small", "glvq", **job), bench.run("glvq.ours.small", **job)
+        times, speed = (
+            (f"{1000 * own['warm']:.0f}" for own in both),
+            both[0]["warm"] / both[1]["warm"],
+        )
+        accuracies = " / ".join(f"{own['accuracy']:.1%}" for own in both)
+        table.row(name, per_class, *times, f"{speed:.1f}×", accuracies)
+
+
+SUITES = {"glvq": fit, "glvq-small": small}

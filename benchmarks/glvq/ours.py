@@ -5,8 +5,14 @@ import itertools
 import numpy as np
 
 import tfsom
-from benchmarks.measures import calibration_error
+from benchmarks.measures import calibration_error, standardized
 from benchmarks.worker import timed
+
+
+def small(data: str, per_class: int) -> dict[str, float]:
+    x, y = standardized(data)
+    history, timing = timed(lambda: tfsom.GLVQ(per_class, seed=0).fit(x, y, verbose=0))
+    return timing | {"accuracy": history.model.score(x, y)}
 
 
 def fit(data: str, relevance: str | None, per_class: int) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The SOM beside fastersom, XPySom and faiss."""
+"""The SOM beside fastersom and MiniSom."""
 
 import math
 import statistics
@@ -7,101 +7,87 @@ from typing import Any
 
 from benchmarks.harness import Bench, Table
 
-CASES = [("pixels", 16), ("patches", 30), ("fashion", 30), ("patches", 100)]
-OUR_WIDTH = 0.5
+LARGE = [("pixels", 16, 16), ("patches", 30, 30), ("fashion", 30, 30), ("patches", 100, 100)]
+ORDINARY = [
+    ("iris", 6, 8),
+    ("digits", 20, 20),
+    ("cytometry", 10, 10),
+    ("california", 20, 20),
+    ("raw-satimage_train", 50, 50),
+    ("raw-letter", 30, 30),
+    ("fashion-10000", 10, 10),
+    ("crops-2000-4800", 5, 5),
+    ("crops-500-30000", 3, 4),
+    ("crops-100000-108", 10, 10),
+    ("crops-500000-27", 10, 10),
+    ("crops-200000-12", 4, 5),
+]
+WIDTHS = (0.5, 0.55, 0.6, 0.7)
 # Ours counts if its errors are at most this factor of the peer's, and this far above it.
-QUANTIZATION_BAR, TOPOGRAPHIC_BAR = 1.005, 0.015
-WIDENING = 1.2
+QUANTIZATION_BAR, TOPOGRAPHIC_BAR = 1.005, 0.005
 
-Result = dict[str, float]
-
-
-def _cases(bench: Bench) -> Iterator[tuple[str, dict[str, Any]]]:
-    for name, side in CASES:
-        if bench.wants(case := f"{name} {side}x{side}"):
-            yield case, {"data": bench.data(name), "side": side}
+Case = tuple[str, int, int]
 
 
-def fit(bench: Bench) -> None:
-    """Training, at the width of fastersom's last epoch under its defaults and at ours."""
-    table = Table("Case", "Library", "Width", "Warm s", "First s", "Peak MB", "QE", "TE", "Speed")
-    for case, job in _cases(bench):
-        theirs = math.ceil(job["side"] / 2) / 2 * 0.1**0.9
-        for width in (theirs, OUR_WIDTH):
-            for library, result in _contest(bench, job, width):
-                table.row(
-                    case,
-                    library,
-                    *(f"{result[key]:.3f}" for key in ("width", "warm", "first")),
-                    f"{result['mb']:.0f}",
-                    *(f"{result[key]:.4f}" for key in ("qe", "te")),
-                    f"{result['speed']:.1f}×" + ("" if result["counts"] else " (worse map)"),
-                )
+def _cases(bench: Bench, cases: list[Case]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, m, n in cases:
+        if bench.wants(case := f"{name} {m}x{n}"):
+            yield case, {"data": bench.data(name), "m": m, "n": n}
 
 
-def _contest(bench: Bench, job: dict[str, Any], width: float) -> Iterator[tuple[str, Result]]:
-    weights = str(bench.cache / "weights.npy")
-
-    def peer(name: str) -> Result:
-        timing = bench.run(f"som.peers.fit_{name}", "som", **job, width=width, output=weights)
-        return timing | bench.run("som.ours.judge", **job, weights=weights) | {"width": width}
-
-    def ours(width: float, **options: Any) -> Result:
-        result = bench.run("som.ours.fit", **job, width=width, output=weights, **options)
-        return result | {"width": width}
-
-    def rated(result: Result) -> Result:
-        close = result["qe"] <= QUANTIZATION_BAR * bar["qe"]
-        counts = close and result["te"] <= bar["te"] + TOPOGRAPHIC_BAR
-        return result | {"speed": bar["warm"] / result["warm"], "close": close, "counts": counts}
-
-    bar = peer("fastersom")
-    yield "fastersom", rated(bar)
-    variants = {"tfsom": {}}
-    if width != OUR_WIDTH:
-        variants["tfsom, exact, 10 epochs"] = {"exact": True, "epochs": 10}
-    for name, options in variants.items():
-        yield name, (result := rated(ours(width, **options)))
-        # The two errors trade against each other, so a lower QE can buy a lower TE.
-        while result["close"] and not result["counts"]:
-            result = rated(
-                ours(result["width"] * (WIDENING**0.5 if options else WIDENING), **options)
-            )
-            if result["counts"] or not result["close"]:
-                yield f"{name}, widened", result
-    # On the large map XPySom would take longer than all other runs together.
-    if "xpysom" not in bench.options.skip and job["side"] <= 30 and width != OUR_WIDTH:
-        yield "XPySom", rated(peer("xpysom"))
+def ordinary(bench: Bench) -> None:
+    """The sizes that most people have."""
+    _compare(bench, ORDINARY, seeds=3)
 
 
-def predict(bench: Bench) -> None:
-    """The BMUs of all rows, for one trained codebook."""
-    table = Table("Case", "tfsom s", "fastersom s", "faiss.knn s", "Speed against fastersom")
-    weights = str(bench.cache / "weights.npy")
-    for case, job in _cases(bench):
-        bench.run("som.ours.fit", **job, width=OUR_WIDTH, output=weights)
-        times = [bench.run("som.ours.predict", **job, weights=weights)["warm"]] + [
-            bench.run(f"som.peers.predict_{peer}", "som", **job, weights=weights)["warm"]
-            for peer in ("fastersom", "faiss")
-        ]
-        table.row(case, *(f"{time:.3f}" for time in times), f"{times[1] / times[0]:.1f}×")
+def large(bench: Bench) -> None:
+    """One seed each, since fastersom takes up to two minutes."""
+    _compare(bench, LARGE, seeds=1)
+
+
+def _compare(bench: Bench, cases: list[Case], seeds: int) -> None:
+    times = "fastersom ms", "tfsom ms", "Speed", "First call ms"
+    quality = "Width", "QE, of the peer's", "TE, less the peer's"
+    table = Table("Case", *times, *quality, "`predict` ms", "First `predict` ms")
+    weights, speeds = str(bench.cache / "weights.npy"), []
+    for case, job in _cases(bench, cases):
+        peer = bench.run("som.peers.fit_fastersom", "som", **job, seeds=seeds, output=weights)
+        bar = bench.run("som.ours.judge", **job, weights=weights)
+        highest = bar["te"] + max(TOPOGRAPHIC_BAR, 2 / bar["rows"])
+        ours = bench.run("som.ours.fit", **job, seeds=seeds, widths=WIDTHS, highest_te=highest)
+        counts = ours["qe"] <= QUANTIZATION_BAR * bar["qe"] and ours["te"] <= highest
+        speeds.append(peer["warm"] / ours["warm"])
+        table.row(
+            case,
+            *(f"{1000 * own['warm']:,.0f}" for own in (peer, ours)),
+            f"{speeds[-1]:.2f}×" + ("" if counts else " (worse map)"),
+            f"{1000 * ours['first']:,.0f} / {1000 * peer['first']:,.0f}",
+            ours["width"],
+            f"{ours['qe'] / bar['qe']:.3f}",
+            f"{ours['te'] - bar['te']:+.3f}",
+            f"{1000 * ours['predict']:,.1f} / {1000 * peer['predict']:,.1f}",
+            f"{1000 * ours['first predict']:,.0f}",
+        )
+    print(f"\nGeometric mean: {statistics.geometric_mean(speeds):.2f}×")
+
+
+def wide(bench: Bench) -> None:
+    """1,825 × 50,000 float32 on 3×4, and the memory that a fit adds to its data."""
+    table, job = Table("Library", "Warm s", "First s", "Added MB"), {"data": bench.data("fields")}
+    for name, result in {
+        "fastersom": bench.run("som.peers.fit_wide", "som", **job),
+        "tfsom": bench.run("som.ours.wide", **job),
+    }.items():
+        table.row(name, *(f"{result[key]:.2f}" for key in ("warm", "first")), f"{result['mb']:.0f}")
 
 
 def overheads(bench: Bench) -> None:
-    """What `tf.data` and tracing add."""
+    """What `tf.data` and TensorBoard add."""
     table = Table("Case", "Array s", "Dataset s", "Bare pass s", "Extra, in bare passes")
-    for case, job in _cases(bench):
-        if job["side"] <= 30:
-            times = bench.run("som.ours.pipeline", **job)
-            extra = (times["dataset"] - times["array"]) / times["bare"]
-            table.row(case, *(f"{time:.3f}" for time in times.values()), f"{extra:.1f}")
-    print()
-    table = Table("2,000 rows", "Warm s", "First s")
-    for features, side in [(3, 10), (3, 20), (16, 20)]:
-        times = bench.run("som.ours.small", features=features, side=side)
-        table.row(
-            f"{features} features, {side}x{side}", f"{times['warm']:.3f}", f"{times['first']:.3f}"
-        )
+    for case, job in _cases(bench, LARGE[:2]):
+        times = bench.run("som.ours.pipeline", **job)
+        extra = (times["dataset"] - times["array"]) / times["bare"]
+        table.row(case, *(f"{time:.3f}" for time in times.values()), f"{extra:.1f}")
     print()
     times = bench.run("som.ours.summaries")
     Table("TensorBoard callback adds, first s", "Warm s").row(*(f"{t:.2f}" for t in times))
@@ -195,5 +181,5 @@ def scale(bench: Bench) -> None:
 
 SUITES = {
     f"som-{suite.__name__}": suite
-    for suite in (fit, predict, overheads, shortcuts, variants, online, compression, scale)
+    for suite in (ordinary, large, wide, overheads, shortcuts, variants, online, compression, scale)
 }

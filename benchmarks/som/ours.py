@@ -1,6 +1,8 @@
 """tfsom's side of the SOM benchmark."""
 
 import tempfile
+import time
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import tensorflow as tf
 from sklearn.datasets import make_blobs, make_swiss_roll
 
 import tfsom
-from benchmarks.worker import timed
+from benchmarks.worker import timed, timed_with_added_memory
 
 
 def _fitted(x: Any, m: int, n: int, epochs: int | None = None, **options: Any) -> Any:
@@ -17,45 +19,50 @@ def _fitted(x: Any, m: int, n: int, epochs: int | None = None, **options: Any) -
     return som
 
 
-def _errors(som: Any, x: np.ndarray) -> dict[str, float]:
-    measured = som.evaluate(x, return_dict=True)
-    return {"qe": measured["quantization_error"], "te": measured["topographic_error"]}
+def _mean_errors(maps: Iterable[Any], x: np.ndarray) -> dict[str, float]:
+    _, quantization, topographic = np.mean([som.evaluate(x) for som in maps], axis=0)
+    return {"qe": quantization, "te": topographic}
 
 
-def fit(data: str, side: int, width: float, output: str, **options: Any) -> dict[str, float]:
+def fit(
+    data: str, m: int, n: int, seeds: int, widths: list[float], highest_te: float
+) -> dict[str, float]:
+    """At the first of the `widths` whose topographic error is low enough. Times include the model."""
     x = np.load(data)["x"]
-    som, timing = timed(lambda: _fitted(x, side, side, final_radius=2 * width, **options))
-    np.save(output, som.output_weights)
-    return timing | _errors(som, x)
+    som, start = timed(lambda: _fitted(x, m, n), budget=0)
+    predicting = timed(lambda: som.predict(x))[1]
+    for width in widths:
+        maps = (_fitted(x, m, n, final_radius=2 * width, seed=seed) for seed in range(seeds))
+        if (errors := _mean_errors(maps, x))["te"] <= highest_te:
+            break
+    time.sleep(0.2)  # Until the measures' threads have gone to rest.
+    warm = timed(lambda: _fitted(x, m, n, final_radius=2 * width))[1]["warm"]
+    times = {"warm": warm, "first": start["first"], "predict": predicting["warm"]}
+    return errors | times | {"width": width, "first predict": predicting["first"]}
 
 
-def judge(data: str, side: int, weights: str) -> dict[str, float]:
-    """Both errors of a peer's codebook, by the same exact measure as ours."""
+def judge(data: str, m: int, n: int, weights: str) -> dict[str, float]:
+    """Both errors of a peer's codebooks, by the same exact measure as ours."""
     x = np.load(data)["x"]
-    return _errors(_fitted(x, side, side, epochs=0, init=np.load(weights)), x)
+    maps = (_fitted(x, m, n, epochs=0, init=codebook) for codebook in np.load(weights))
+    return _mean_errors(maps, x) | {"rows": len(x)}
 
 
-def predict(data: str, side: int, weights: str) -> dict[str, float]:
+def wide(data: str) -> dict[str, float]:
     x = np.load(data)["x"]
-    som = _fitted(x, side, side, epochs=0, init=np.load(weights))
-    return timed(lambda: som.predict(x))[1]
+    return timed_with_added_memory(lambda: _fitted(x, 3, 4))
 
 
-def pipeline(data: str, side: int) -> dict[str, float]:
+def pipeline(data: str, m: int, n: int) -> dict[str, float]:
     """Warm times of a fit from an array, of one from batches of 128, and of a bare pass."""
     x = np.load(data)["x"]
     dataset = tf.data.Dataset.from_tensor_slices(x).batch(128)
     calls = {
-        "array": lambda: _fitted(x, side, side),
-        "dataset": lambda: _fitted(dataset, side, side),
+        "array": lambda: _fitted(x, m, n),
+        "dataset": lambda: _fitted(dataset, m, n),
         "bare": lambda: sum(1 for _ in dataset),
     }
     return {name: timed(call)[1]["warm"] for name, call in calls.items()}
-
-
-def small(features: int, side: int) -> dict[str, float]:
-    x = np.random.default_rng(0).normal(size=(2000, features)).astype(np.float32)
-    return timed(lambda: _fitted(x, side, side))[1]
 
 
 def summaries() -> list[float]:

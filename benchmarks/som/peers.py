@@ -1,10 +1,11 @@
 """The peers' side of the SOM benchmark."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from benchmarks.worker import timed
+from benchmarks.worker import timed, timed_with_added_memory
 
 EPOCHS = 10
 
@@ -15,66 +16,36 @@ def _device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def _fastersom_options(side: int, width: float) -> dict[str, object]:
-    first = math.ceil(side / 2) / 2
+def _fastersom(m: int, n: int, seed: int = 0, **options: str) -> Any:
+    """Down to the width of 0.5 that is tfsom's default."""
+    import fastersom
+
+    first = math.ceil(min(m, n) / 2) / 2
     # Its schedule would reach `sigma_final` one epoch after the last.
-    final = first * (width / first) ** (EPOCHS / (EPOCHS - 1))
-    return {"n_epochs": EPOCHS, "sigma_final": final, "random_state": 0, "device": _device()}
+    final = first * (0.5 / first) ** (EPOCHS / (EPOCHS - 1))
+    shared = {"n_epochs": EPOCHS, "random_state": seed, "device": _device()}
+    return fastersom.SOM(m, n, sigma_final=final, **shared, **options)
 
 
-def fit_fastersom(data: str, side: int, width: float, output: str) -> dict[str, float]:
-    import fastersom
-
-    x, options = np.load(data)["x"], _fastersom_options(side, width)
-    som, timing = timed(lambda: fastersom.SOM(side, side, **options).fit(x))
-    np.save(output, som.weights_)
-    return timing
-
-
-def fit_xpysom(data: str, side: int, width: float, output: str) -> dict[str, float]:
-    import xpysom
-
-    x = np.load(data)["x"]
-    # As above; and its Gaussian's width is half its sigma.
-    first = side / 2
-    final = first * (2 * width / first) ** (EPOCHS / (EPOCHS - 1))
-
-    def fit() -> np.ndarray:
-        som = xpysom.XPySom(side, side, x.shape[1], sigmaN=final, random_seed=0, xp=np)
-        som.train(x, EPOCHS)
-        return som.get_weights()
-
-    weights, timing = timed(fit)
-    np.save(output, weights.reshape(side * side, -1))
-    return timing
+def fit_fastersom(data: str, m: int, n: int, seeds: int, output: str) -> dict[str, float]:
+    x, _ = np.load(data)["x"], _fastersom(m, n)
+    som, timing = timed(lambda: _fastersom(m, n).fit(x))
+    others = [_fastersom(m, n, seed).fit(x) for seed in range(1, seeds)]
+    np.save(output, [own.weights_ for own in (som, *others)])
+    return timing | {"predict": timed(lambda: som.predict(x))[1]["warm"]}
 
 
-def predict_fastersom(data: str, side: int, weights: str) -> dict[str, float]:
-    import fastersom
-
-    x = np.load(data)["x"]
-    som = fastersom.SOM(side, side, n_epochs=0, init=np.load(weights), device=_device()).fit(x[:10])
-    return timed(lambda: som.predict(x))[1]
-
-
-def predict_faiss(data: str, side: int, weights: str) -> dict[str, float]:
-    import faiss
-
-    x, codebook = np.load(data)["x"], np.load(weights).astype(np.float32)
-    return timed(lambda: faiss.knn(x, codebook, 1))[1]
+def fit_wide(data: str) -> dict[str, float]:
+    x, _ = np.load(data)["x"], _fastersom(3, 4)
+    return timed_with_added_memory(lambda: _fastersom(3, 4).fit(x))
 
 
 def fit_manhattan(data: str, side: int) -> dict[str, float]:
     """fastersom, down to our default width."""
-    import fastersom
     from scipy.spatial.distance import cdist
 
     x = np.load(data)["x"]
-    som, timing = timed(
-        lambda: fastersom.SOM(side, side, metric="manhattan", **_fastersom_options(side, 0.5)).fit(
-            x
-        )
-    )
+    som, timing = timed(lambda: _fastersom(side, side, metric="manhattan").fit(x))
     weights = np.reshape(som.weights_, (side * side, -1))
     return timing | {"qe": float(cdist(x[::25], weights, "cityblock").min(axis=1).mean())}
 

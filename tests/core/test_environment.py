@@ -95,4 +95,4 @@ def test_an_endless_first_pass_shows_its_rows(verbose, monkeypatch, capsys):
     endless = tf.data.Dataset.from_tensors((ROWS, LABELS)).repeat().filter(lambda x, y: True)
     tfsom.GLVQ().fit(endless.take(100), epochs=1, verbose=verbose)
     shown = capsys.readouterr().out
-    assert ("Read 16,384 rows so far" in shown) == ("20,100 rows in all" in shown) == bool(verbose)
+    assert ("Read 8,192 rows so far" in shown) == ("20,100 rows in all" in shown) == bool(verbose)

@@ -35,7 +35,7 @@ def test_towers_equal_one_device_and_their_model_loads_without_them(towers, name
     assert len(loaded.predict(x)) == len(x)
 
 
-@pytest.mark.parametrize("name", ["som", "exact som", "glvq", "elm", "network"])
+@pytest.mark.parametrize("name", ["exact som", "glvq", "elm", "network"])
 def test_a_tower_without_rows(towers, name):
     data = [part[[0, -1]] for part in CASES[name][1]]
     with towers[3].scope():

@@ -120,6 +120,8 @@ class BaseModel(keras.Model):
             if self.built:
                 for attribute in self._keras_attributes:
                     self.__dict__.pop(attribute, None)
+                blank = vars(keras.Model.__new__(type(self)))
+                self.__dict__.update({key: own for key, own in blank.items() if not callable(own)})
                 self._start_keras(name)
             self.history = None
 

@@ -75,7 +75,9 @@ class _Trainer(ELMTrainer):
         rows = earlier.statistics.calibration if earlier else CalibrationRows(from_start=True)
         rows = rows.then(classifier.encoded(concatenate(list(sample.batches())), classes))
         spare = max(self.solution.spare, 1e-6)
-        sharpness = rows.sharpness(layers.__call__, earlier.sharpness if earlier else 1, spare)
+        sharpness = rows.sharpness(
+            layers.roughly().__call__, earlier.sharpness if earlier else 1, spare
+        )
         statistics = dataclasses.replace(statistics, calibration=rows)
         return Parameters(layers, penalty, statistics, sharpness, classes)
 

@@ -59,6 +59,12 @@ class Layers(NamedTuple):
     activation: str
     beta: Any  # (units, outputs), in the units of the targets
     target_scaling: Scaling
+    #: From so many multiplications on, H is float32 where its rounding does little harm.
+    float32_work: Any = np.float32(2**29)
+
+    def roughly(self) -> "Layers":
+        """For logs and calibration, which need fewer digits than answers do."""
+        return self._replace(float32_work=np.float32(2**21))
 
     def __call__(self, x: Any) -> tf.Tensor:
         """Hβ and the targets' mean, (rows, outputs) float64."""
@@ -67,7 +73,7 @@ class Layers(NamedTuple):
 
 @graphs.traced
 def _values(x: tf.Tensor, layers: Layers) -> tf.Tensor:
-    scaling, kernel, bias, activation, beta, targets = layers
+    scaling, kernel, bias, activation, beta, targets, least_work = layers
     scaled = tf.transpose(beta / targets.scale)
 
     def compute(dtype: tf.DType) -> tf.Tensor:
@@ -84,6 +90,6 @@ def _values(x: tf.Tensor, layers: Layers) -> tf.Tensor:
     # rows for its speed to matter.
     tame = tf.reduce_max(tf.norm(scaled, axis=1)) < 30
     tame &= tf.reduce_max(tf.abs(tf.math.log(scaling.scale))) < 40
-    many = tf.cast(tf.shape(x)[0], tf.float32) * tf.cast(tf.size(kernel), tf.float32) > 2.0**29
+    many = tf.cast(tf.shape(x)[0], tf.float32) * tf.cast(tf.size(kernel), tf.float32) > least_work
     values = tf.cond(tame & many, lambda: compute(tf.float32), lambda: compute(tf.float64))
     return values * targets.scale + targets.mean

@@ -1,6 +1,8 @@
 """The output weights β from the sums, with the penalty λ = 1 / C given or chosen."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -13,6 +15,8 @@ EPSILON = np.finfo(np.float64).eps
 PREDICTION_TOLERANCE = 3e-5
 EIGENVALUE_TOLERANCE = 0.002
 PROBES = 16
+# SciPy has BLAS threads of its own. Up to here they lose more to NumPy's than they gain.
+SMALL_SYSTEM = 500
 
 
 class Solution(NamedTuple):
@@ -51,7 +55,7 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
         return failed
 
     if penalty is None:
-        values, vectors = scipy.linalg.eigh(square, driver="evd", check_finite=False)
+        values, vectors = np.linalg.eigh(square)
         values = np.maximum(values, 0)
         if dual:
             penalty, curve = by_leaving_out(vectors, values, right)
@@ -69,19 +73,12 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
                 sums.effective_rows,
             )
 
-        def inverse(b: np.ndarray) -> np.ndarray:
-            return vectors @ (vectors.T @ b / (values + penalty)[:, None])
-
+        inverse: Any = functools.partial(_by_eigenvectors, vectors, values + penalty)
     else:
         shifted = square.copy()
         shifted.flat[:: size + 1] += penalty
-        try:
-            factor = scipy.linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
-        except np.linalg.LinAlgError:
+        if (inverse := _cholesky_solver(shifted)) is None:
             return failed
-
-        def inverse(b: np.ndarray) -> np.ndarray:
-            return scipy.linalg.cho_solve(factor, b, check_finite=False)
 
     # Random probes (Hutchinson, 1989) give the trace of the inverse, and its largest eigenvalue.
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (size, PROBES))
@@ -100,10 +97,26 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
     return Solution(h.T @ answer if dual else answer, penalty, spare, curve, bool(trusted))
 
 
+def _by_eigenvectors(vectors: np.ndarray, values: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return vectors @ (vectors.T @ b / values[:, None])
+
+
+def _cholesky_solver(matrix: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
+    """b → matrix⁻¹ b; None if rounding has left the matrix short of positive definite."""
+    try:
+        if len(matrix) <= SMALL_SYSTEM:
+            root = np.linalg.inv(np.linalg.cholesky(matrix))
+            return lambda b: root.T @ (root @ b)
+        factor = scipy.linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        return None
+    return lambda b: scipy.linalg.cho_solve(factor, b, check_finite=False)
+
+
 def _by_svd(sums: Sums, penalty: float | None) -> Solution:
     """V · σ / (σ² + λ) · UᵀT for H = UσVᵀ, which at λ = 0 is the minimum-norm H⁺T."""
     h, targets = np.hsplit(sums.matrix, [sums.units])
-    left, singular, right = scipy.linalg.svd(h, full_matrices=False, check_finite=False)
+    left, singular, right = np.linalg.svd(h, full_matrices=False)
     along, values, curve = left.T @ targets, singular**2, None
     if penalty is None and sums.has_rows:
         penalty, curve = by_leaving_out(left, values, targets)

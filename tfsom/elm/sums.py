@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import tensorflow as tf
 
 from tfsom.core import graphs
@@ -127,7 +126,7 @@ def _stacked(roots: Iterable[Any], keep_rows: float) -> tuple[np.ndarray, np.nda
         tally = tally + own
         if tally[0] > keep_rows and sum(map(len, parts)) > root.shape[1]:
             tall = np.concatenate(parts)
-            parts = [scipy.linalg.qr(tall, overwrite_a=True, mode="raw", check_finite=False)[1]]
+            parts = [np.linalg.qr(tall, mode="r")]
     return np.concatenate(parts), tally
 
 
@@ -139,7 +138,7 @@ def _strip_edges(size: Any) -> list[tuple[Any, Any]]:
     return list(itertools.pairwise(size * strip // STRIPS for strip in range(STRIPS + 1)))
 
 
-@graphs.traced
+@graphs.lean
 def _weighted_rows(batch: Batch, hidden: Hidden, shift: tf.Tensor | None = None) -> tf.Tensor:
     """Mᵀ; with a `shift`, that of [H − shift | T | 1]."""
     h = hidden(batch.x)
@@ -150,7 +149,7 @@ def _weighted_rows(batch: Batch, hidden: Hidden, shift: tf.Tensor | None = None)
     return tf.concat(parts, axis=0) * tf.cast(tf.sqrt(batch.weight), h.dtype)
 
 
-@graphs.traced
+@graphs.lean
 def _lower_strips(batch: Batch, hidden: Hidden, shift: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The strips of MᵀM on and below the diagonal as one vector, and `Sums.tally`."""
     m = _weighted_rows(batch, hidden, shift)

@@ -90,7 +90,9 @@ class ELMTrainer(Trainer):
         return _State(self._completed(layers, np.float64(solution.penalty), statistics))
 
     def run(self, state: Any, first: int, last: int) -> tuple[Any, list[Logs]]:
-        logs = state.parameters.measure(self.sample)
+        logs = state.parameters._replace(layers=state.parameters.layers.roughly()).measure(
+            self.sample
+        )
         return state, [logs | {"time": time.perf_counter() - self.started}]
 
     def parameters(self, state: Any) -> Any:

@@ -15,6 +15,8 @@ from tfsom.glvq import cost, lbfgs
 
 STEPS_PER_EPOCH = 5
 DEFAULT_RATE = 0.02
+# Up to so many rows × (prototypes + features), one thread is as fast as several.
+SERIAL_VALUES = 2**19
 
 
 def measure(
@@ -34,28 +36,38 @@ def lbfgs_epoch(
     descent: Descent, rows: Batch, rivalry: cost.Rivalry, towers: replicas.Towers
 ) -> tuple[Descent, Logs]:
     """Five steps on all rows."""
-    descent = _lbfgs_steps(descent, rows, rivalry, towers)
+    alone = towers.strategy is None or towers.strategy.num_replicas_in_sync == 1
+    small = alone and rivalry.dense and len(rows.x) * sum(descent.weights[0].shape) < SERIAL_VALUES
+    descent = (_serial_steps if small else _steps)(
+        descent, rows, rivalry, None if small else towers
+    )
     return descent, mean_loss_and_accuracy(descent.slots[1])
 
 
-@graphs.lean
 def _lbfgs_steps(
-    descent: Descent, rows: Batch, rivalry: cost.Rivalry, towers: replicas.Towers
+    descent: Descent, rows: Batch, rivalry: cost.Rivalry, towers: replicas.Towers | None
 ) -> Descent:
+    """Without `towers`, the rows are one block."""
     sizes, shapes = ([f(weight) for weight in descent.weights] for f in (tf.size, tf.shape))
 
     def weights_at(point: tf.Tensor) -> Tensors:
         return tuple(map(tf.reshape, tf.split(point, sizes, num=len(sizes)), shapes))
 
     def means(point: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        totals, *gradients = replicas.sum_over(
-            towers, cost.sums, [rows], rivalry, *weights_at(point)
-        )
+        if towers is None:
+            totals, *gradients = cost.block_sums(rows, rivalry, *weights_at(point))
+        else:
+            totals, *gradients = replicas.sum_over(
+                towers, cost.sums, [rows], rivalry, *weights_at(point)
+            )
         gradient = tf.concat([tf.reshape(part, [-1]) for part in gradients], axis=0)
         return totals / totals[2], gradient / totals[2]
 
     search = lbfgs.descend(means, lbfgs.Search(*descent.slots), STEPS_PER_EPOCH)
     return Descent(weights_at(search.point), search)
+
+
+_steps, _serial_steps = graphs.lean(_lbfgs_steps), graphs.serial(_lbfgs_steps)
 
 
 def minibatch_epoch(

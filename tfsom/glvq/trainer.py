@@ -47,7 +47,10 @@ class GLVQTrainer(Trainer):
         self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
         self._check_room()
         self.prototypes, self.placed = self._first_prototypes()
-        self.rivalry = cost.Rivalry.of(self.prototype_classes, self.placed, options.slope)
+        dense = cost.suits_dense(
+            self.prototypes, self.prototype_classes, options.relevance == "local"
+        )
+        self.rivalry = cost.Rivalry.of(self.prototype_classes, self.placed, options.slope, dense)
         self.before = (
             self.earlier.continuation
             if self.earlier

@@ -59,7 +59,7 @@ class Euclidean:
 
     def row_scores(self, z: tf.Tensor, v: tf.Tensor, w: tf.Tensor) -> tf.Tensor:
         """As `scores` for one row: z and v are (features, 1), and w is (features, units)."""
-        return tf.reduce_sum(v * tf.square(z - w), axis=0)
+        return _column_sums(v * tf.square(z - w))
 
     def squared(self, z: tf.Tensor, v: tf.Tensor, w: tf.Tensor, share: Any) -> tf.Tensor:
         """d² between rows and units that broadcast, by subtraction."""
@@ -93,7 +93,7 @@ class Cosine(Euclidean):
         return -distances.product(z, w) * _inverse_root(distances.product(v, w * w))
 
     def row_scores(self, z: tf.Tensor, v: tf.Tensor, w: tf.Tensor) -> tf.Tensor:
-        return -tf.reduce_sum(v * z * w, axis=0) * _inverse_root(tf.reduce_sum(v * w * w, axis=0))
+        return -_column_sums(v * z * w) * _inverse_root(_column_sums(v * w * w))
 
     def squared(self, z: tf.Tensor, v: tf.Tensor, w: tf.Tensor, share: Any) -> tf.Tensor:
         root = steering(tf.sqrt(v), share)
@@ -141,7 +141,7 @@ class Manhattan(Euclidean):
         )
 
     def row_scores(self, z: tf.Tensor, v: tf.Tensor, w: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(v * tf.abs(z - w), axis=0)
+        return _column_sums(v * tf.abs(z - w))
 
     def squared(self, z: tf.Tensor, v: tf.Tensor, w: tf.Tensor, share: Any) -> tf.Tensor:
         total = tf.reduce_sum(steering(v, share) * tf.abs(z - w), axis=-1)
@@ -170,6 +170,11 @@ def unweighted(rows: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tens
     """z and v from [v·z | v]."""
     weighted, v = tf.split(rows, [features, -1], axis=1, num=2)
     return tf.math.divide_no_nan(weighted, v), v
+
+
+def _column_sums(terms: tf.Tensor) -> tf.Tensor:
+    # XLA's product is faster than its sum.
+    return tf.linalg.matvec(terms, tf.ones_like(terms[:, 0]), transpose_a=True)
 
 
 def _inverse_root(squared: tf.Tensor) -> tf.Tensor:

@@ -97,11 +97,9 @@ class Options:
 
     def weights_of(self, features: Features) -> np.ndarray | None:
         """The feature weights, (features,), if there are any."""
-        weights, names = (
-            self.feature_weights,
-            features.names or tuple(map(str, range(features.width))),
-        )
+        weights = self.feature_weights
         if isinstance(weights, dict):
+            names = features.names or tuple(map(str, range(features.width)))
             if unknown := sorted(set(weights) - set(names)):
                 raise checks.DataError(
                     f"`feature_weights` names columns that the data lacks: {unknown}"

@@ -15,7 +15,7 @@ from tfsom.core.data.rows import Batch, Rows, concatenate
 # `tf.data` regroups small batches into pieces of this size, without a trip to Python for each.
 PIECE_VALUES = 2**20
 # With more, a slow pipeline would show no progress for long.
-PIECE_ROWS = 2**14
+PIECE_ROWS = 2**13
 
 
 class DatasetRows(Rows):
@@ -38,22 +38,31 @@ class DatasetRows(Rows):
         epochs: int = 1,
         gaps: bool = False,
     ) -> None:
-        refuse_endless(dataset, steps_per_epoch)
-        if not labelled and _parts(dataset.element_spec).y is not None:
-            dataset = map_whole(dataset, _without_targets)
+        _refuse_endless(dataset, steps_per_epoch)
 
         def prepared(source: tf.data.Dataset) -> tuple[tf.data.Dataset, Features]:
-            if not _is_batched(_parts(source.element_spec, labelled).x):
+            if not self._is_batched(source.element_spec, labelled):
                 source = source.batch((batch_size or 1) if steps_per_epoch else 1024)
-            return _as_batches(source, expected, labelled)
+            return self._as_batches(source, expected, labelled)
 
-        dataset, begun = _with_known_shapes(dataset)
+        dataset, begun = self._with_known_shapes(dataset, labelled)
         self._dataset, features = prepared(dataset)
         self._begun = None if begun is None else prepared(begun)[0]
         super().__init__(features, batch_size, gaps)
         self._steps = steps_per_epoch
         self._all_steps = steps_per_epoch * max(epochs, 1) if steps_per_epoch else -1
         self._endless: Iterator[Any] | None = None
+
+    def _with_known_shapes(self, dataset: tf.data.Dataset, labelled: bool) -> tuple[Any, Any]:
+        if not labelled and _parts(dataset.element_spec).y is not None:
+            dataset = map_whole(dataset, _without_targets)
+        return _with_known_shapes(dataset)
+
+    def _is_batched(self, spec: Any, labelled: bool) -> bool:
+        return _is_batched(_parts(spec, labelled).x)
+
+    def _as_batches(self, dataset: Any, expected: Features | None, labelled: bool) -> Any:
+        return _as_batches(dataset, expected, labelled)
 
     def pieces(self) -> Iterator[Batch]:
         size = min(PIECE_VALUES // self.features.width + 1, PIECE_ROWS)
@@ -74,7 +83,7 @@ class DatasetRows(Rows):
             self._endless = self._dataset.repeat().skip(epochs * self._steps).as_numpy_iterator()
 
     def _read(self, elements: Iterator[dict[str, Any]]) -> Iterator[Batch]:
-        with reading():
+        with _reading():
             yield from self._checked(Batch(**parts) for parts in elements if len(parts["x"]))
 
     def _joined(self, pieces: Iterator[Batch]) -> Iterator[Batch]:
@@ -89,7 +98,7 @@ class DatasetRows(Rows):
             yield concatenate(held)
 
 
-def refuse_endless(dataset: tf.data.Dataset, steps_per_epoch: int | None) -> None:
+def _refuse_endless(dataset: tf.data.Dataset, steps_per_epoch: int | None) -> None:
     if steps_per_epoch is None and dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise DataError(
             "The dataset is endless. End it with `take` or, if it is the training data, give "
@@ -98,7 +107,7 @@ def refuse_endless(dataset: tf.data.Dataset, steps_per_epoch: int | None) -> Non
 
 
 @contextlib.contextmanager
-def reading() -> Iterator[None]:
+def _reading() -> Iterator[None]:
     """Turns a failure of the pipeline into a `DataError`."""
     try:
         yield
@@ -122,7 +131,7 @@ def _with_known_shapes(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, tf.da
         raise DataError("The dataset holds sparse or ragged values. Make them dense tensors.")
     if all(spec.shape[1:].is_fully_defined() for spec in specs):
         return dataset, None
-    with reading():
+    with _reading():
         first = next(iterator := iter(dataset), None)
     if first is None:
         raise DataError("The data has no rows.")

@@ -45,7 +45,7 @@ class _Product:
         self.closest, self.farthest = lengths[count - 1], lengths[-1]
         self.offset = dtype(np.sqrt(np.einsum("f,f", self.origin, self.origin, dtype=float)))
         # Centring wide rows takes as long as their product, and near 0 it saves few digits.
-        self.centres = given != dtype or 2 * features < units or self.offset > 4 * self.farthest
+        self.centres = given != dtype or 8 * features < units or self.offset > 4 * self.farthest
         if self.centres:
             self.factors = np.c_[-2 * local, self.norms]
         else:
@@ -62,7 +62,7 @@ class _Product:
             x = np.subtract(x, self.origin, out=rows[:, :-1], dtype=precision, casting="same_kind")
         few = len(self.factors) < FEW_UNITS
         scores = (self.factors @ rows.T).T if few else rows @ self.factors.T
-        length = np.sqrt(np.einsum("rf,rf->r", x, x))
+        length = np.sqrt(np.vecdot(x, x) if x.shape[1] > 64 else np.einsum("rf,rf->r", x, x))
         if not self.centres:
             scores += self.bias
             length += self.offset

@@ -58,8 +58,10 @@ def lowest(scores: tf.Tensor, count: int = 1) -> tf.Tensor:
     first = tf.argmin(scores, axis=1, output_type=tf.int32)
     if count == 1:
         return tf.expand_dims(first, 1)
-    second = tf.argmin(distances.without(scores, first), axis=1, output_type=tf.int32)
-    return tf.stack([first, second], axis=1)
+    places = tf.stack([tf.range(tf.size(first)), first], axis=1)
+    infinite = tf.fill(tf.shape(first), tf.constant(np.inf, scores.dtype))
+    others = tf.tensor_scatter_nd_update(scores, places, infinite)
+    return tf.stack([first, tf.argmin(others, axis=1, output_type=tf.int32)], axis=1)
 
 
 @graphs.lean

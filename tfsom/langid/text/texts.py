@@ -15,14 +15,15 @@ from tfsom.core.data.rows import Batch, Rows, as_targets, as_weights
 from tfsom.langid.text import folders
 
 BATCH_TEXTS = 2**15
+FEATURES = Features(1, numeric=False)
 
 
 class TextRows(Rows):
     """Batches whose `x` is a vector of UTF-8 bytes objects."""
 
-    def __init__(self, source: Callable[[], Iterable[Batch]], keeps_order: bool = True) -> None:
-        super().__init__(Features(1, numeric=False), BATCH_TEXTS)
-        self._source, self.keeps_order = source, keeps_order
+    def __init__(self, source: Callable[[], Iterable[Batch]]) -> None:
+        super().__init__(FEATURES, BATCH_TEXTS)
+        self._source = source
 
     @classmethod
     def of(cls, data: Batch) -> "TextRows":
@@ -33,6 +34,32 @@ class TextRows(Rows):
 
     def pieces(self) -> Iterator[Batch]:
         return self.batches()
+
+
+class _TextDataset(datasets.DatasetRows):
+    """A dataset of `text`, `(text, label)` or `(text, label, weight)`, of any shape."""
+
+    def _with_known_shapes(self, dataset: tf.data.Dataset, labelled: bool) -> tuple[Any, Any]:
+        specs = _as_tuple(dataset.element_spec)
+        if len(specs) > 3 or not isinstance(specs[0], tf.TensorSpec) or specs[0].dtype != tf.string:
+            raise DataError(f"The dataset must hold strings, or `(text, label)`. Received: {specs}")
+        return dataset if labelled else datasets.map_whole(
+            dataset, lambda own: _as_tuple(own)[0]
+        ), None
+
+    def _is_batched(self, spec: Any, labelled: bool) -> bool:
+        return _as_tuple(spec)[0].shape.rank != 0
+
+    def _as_batches(self, dataset: Any, expected: Features | None, labelled: bool) -> Any:
+        def flat(element: Any) -> dict[str, tf.Tensor]:
+            x, y, weight = Batch(*(tf.reshape(part, [-1]) for part in _as_tuple(element)))
+            parts = Batch(x, y, None if weight is None else tf.cast(weight, tf.float64))._asdict()
+            return {name: part for name, part in parts.items() if part is not None}
+
+        return datasets.map_whole(dataset, flat), FEATURES
+
+    def batches(self) -> Iterator[Batch]:
+        return self.pieces()
 
 
 def read_texts(
@@ -56,8 +83,12 @@ def read_texts(
         return TextRows(lambda: folders.in_turn(files))
     check_arguments(x, y, sample_weight, batch_size, steps_per_epoch)
     if isinstance(x, tf.data.Dataset):
-        dataset = _as_batches(x, labelled, steps_per_epoch, epochs, batch_size)
-        return TextRows(lambda: _batches(dataset), keeps_order=False)
+        options: dict[str, Any] = {
+            "steps_per_epoch": steps_per_epoch,
+            "epochs": epochs,
+            "batch_size": batch_size,
+        }
+        return _TextDataset(x, None, labelled=labelled, **options)
     texts = as_bytes(x)
     targets = as_targets(y, len(texts)) if labelled else None
     return TextRows.of(Batch(texts, targets, as_weights(sample_weight, len(texts))))
@@ -88,30 +119,5 @@ def _not_a_string(item: Any, row: int) -> bytes:
     )
 
 
-def _as_batches(
-    dataset: tf.data.Dataset, labelled: bool, steps: int | None, epochs: int, batch_size: int | None
-) -> tf.data.Dataset:
-    datasets.refuse_endless(dataset, steps)
-    specs = _as_tuple(dataset.element_spec)
-    if len(specs) > 3 or not isinstance(specs[0], tf.TensorSpec) or specs[0].dtype != tf.string:
-        raise DataError(f"The dataset must hold strings, or `(text, label)`. Received: {specs}")
-
-    def flat(element: Any) -> tuple[tf.Tensor, ...]:
-        parts = _as_tuple(element)
-        return tuple(tf.reshape(part, [-1]) for part in (parts if labelled else parts[:1]))
-
-    if specs[0].shape.rank == 0:
-        dataset = dataset.batch((batch_size or 1) if steps else 1024)
-    dataset = dataset.take(steps * max(epochs, 1) if steps else -1)
-    return datasets.map_whole(dataset, flat).rebatch(BATCH_TEXTS // 4)
-
-
 def _as_tuple(element: Any) -> tuple[Any, ...]:
     return element if isinstance(element, tuple) else (element,)
-
-
-def _batches(dataset: tf.data.Dataset) -> Iterator[Batch]:
-    with datasets.reading():
-        for parts in dataset.as_numpy_iterator():
-            batch = Batch(*parts)
-            yield batch._replace(weight=as_weights(batch.weight, len(batch.x)))

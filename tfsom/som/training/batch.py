@@ -52,7 +52,7 @@ class BatchTrainer(MapTrainer):
         if not (suits and rank and self.epoch_count > 1 and self.request.earlier is None):
             return self._start(self.whole)
         steers = None if self.weights is None else (self.weights > 0).astype(np.float32)
-        sample = self.whole.embed(np.asarray(self.space.normalized(self.sample)))
+        sample = self._embedded_sample(self.whole)
         sample = sample if steers is None else sample * steers
         every = 2 * len(self.order) > len(self.held)
         used = np.arange(len(self.held)) if every else np.unique(self.order)
@@ -154,6 +154,11 @@ class BatchTrainer(MapTrainer):
         if coordinates.rank and self._subspace:
             return self._subspace.rows(chosen)
         return super()._rows(coordinates, chosen)
+
+    def _embedded_sample(self, coordinates: Embedding) -> np.ndarray:
+        if coordinates.rank:
+            return self._rows(coordinates, self.sample_rows)[:, :-1]
+        return super()._embedded_sample(coordinates)
 
     def _squared(self, state: State, chosen: np.ndarray, found: Any) -> np.ndarray:
         if not (state.embedding.rank and self._subspace):

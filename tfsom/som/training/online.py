@@ -43,17 +43,13 @@ class OnlineTrainer(MapTrainer):
         # As a NumPy number it is an input of the graph, so a new value compiles nothing.
         neighborhood = Neighborhood(self.options.neighborhood, dtype(self.options.std_coeff))
         share = None if self.weights is None else self.space.share.astype(dtype)
-        rule, w = (
-            _Rule(self.grid, neighborhood, self.metric, self.complete, share, longest),
-            state.units.w,
-        )
+        rule = _Rule(self.grid, neighborhood, self.metric, self.complete, share, longest)
+        padding, w = -count % CHUNK_ROWS, state.units.w
+        steps = np.pad(np.stack(schedule, axis=1).astype(dtype), [(0, padding), (0, 0)])
+        order = np.pad(order, (0, padding))
         for start in range(0, count, CHUNK_ROWS):
-            chunk, size = slice(start, start + CHUNK_ROWS), min(count - start, CHUNK_ROWS)
-            rows = self._rows(coordinates, np.resize(order[chunk], CHUNK_ROWS))
-            steps = np.resize(
-                np.c_[schedule.radius[chunk], schedule.learning_rate[chunk]], (CHUNK_ROWS, 2)
-            )
-            w = _run(rule, w, rows, steps.astype(dtype), np.int32(size))
+            chunk, size = slice(start, start + CHUNK_ROWS), np.int32(min(count - start, CHUNK_ROWS))
+            w = _run(rule, w, self._rows(coordinates, order[chunk]), steps[chunk], size)
         units = state.units._replace(w=w)
         state, (logs,) = self._measured(state.moved(units))
         radius, rate = (float(values[-1]) for values in schedule)
@@ -85,29 +81,24 @@ def _steps(
     rule: _Rule, w: tf.Tensor, rows: tf.Tensor, steps: tf.Tensor, count: tf.Tensor
 ) -> tf.Tensor:
     """w (units, features) after the first `count` rows, each with its radius and rate."""
-    grid, neighborhood, metric, complete, share, longest = rule
-    m, n, features = grid.m, grid.n, tf.shape(w)[1]
-    offsets = tf.constant(_squared_offsets(grid).ravel(), w.dtype)
+    m, n, features = rule.grid.m, rule.grid.n, tf.shape(w)[1]
+    offsets = tf.constant(_squared_offsets(rule.grid).ravel(), w.dtype)
     row, column = np.divmod(np.arange(m * n, dtype=np.int32), n)
     window = row * (2 * n - 1) + column
     corners = row % 2 * (2 * m - 1) * (2 * n - 1) + window[-1] - window
-    steers = tf.ones([], w.dtype) if share is None else tf.sign(share)[:, None]
+    steers = tf.ones([], w.dtype) if rule.share is None else tf.sign(rule.share)[:, None]
 
     def step(index: tf.Tensor, w: tf.Tensor) -> tf.Tensor:
-        row, (radius, rate) = (
-            tf.gather(rows, index)[:, None],
-            tf.unstack(tf.gather(steps, index), 2),
-        )
-        z, v = row[:features], 1 if complete else row[features:]
-        bmu = tf.argmin(metric.row_scores(z, v * steers, w), output_type=tf.int32)
+        row, schedule = tf.gather(rows, index)[:, None], tf.gather(steps, index)
+        z, v = row[:features], 1 if rule.complete else row[features:]
+        bmu = tf.argmin(rule.metric.row_scores(z, v * steers, w), output_type=tf.int32)
         # Not a slice: its start would make XLA compile anew for each value of w.
         squared = tf.gather(offsets, tf.gather(corners, bmu) + window)
         pull = (z - w) * v
-        if longest is not None:
-            bound = tf.cast(longest, w.dtype)[:, None]
+        if rule.longest_step is not None:
+            bound = tf.cast(rule.longest_step, w.dtype)[:, None]
             pull = tf.clip_by_value(pull, -bound, bound)
-        return metric.constrained(
-            w + rate * neighborhood.strength(squared, radius) * pull, steers, 0
-        )
+        w += schedule[1] * rule.neighborhood.strength(squared, schedule[0]) * pull
+        return rule.metric.constrained(w, steers, 0)
 
     return tf.transpose(graphs.repeat(step, tf.transpose(w), count))

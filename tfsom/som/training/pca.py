@@ -6,6 +6,7 @@ scikit-learn's ends in an SVD as wide as the rows, which takes longer than a who
 from typing import NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 
 class Components(NamedTuple):
@@ -24,9 +25,9 @@ def principal_components(z: np.ndarray, weight: np.ndarray | None) -> Components
         z *= np.sqrt(weight / weight.mean())[:, None]
     scale = max(z.max(), -z.min()) or 1.0
     z /= scale
-    basis = principal_axes(z, z.shape[1] if z.shape[1] <= 48 else 10, iterations=2)
-    scores = (z @ basis.T).astype(np.float64)
-    variances, rotation = np.linalg.eigh(scores.T @ scores / len(z))
+    basis = principal_axes(z, z.shape[1] if z.shape[1] <= 20 else 10, iterations=2)
+    scores = _product(z, basis.T).astype(np.float64)
+    variances, rotation = np.linalg.eigh(_product(scores.T, scores) / len(z))
     axes = rotation.T[:-3:-1] @ basis
     # The signs of eigenvectors depend on rounding; their side of a fixed direction does not.
     axes *= np.where(axes @ np.cos(np.arange(z.shape[1])) < 0, -1, 1)[:, None]
@@ -41,18 +42,29 @@ def principal_axes(z: np.ndarray, rank: int, iterations: int = 1) -> np.ndarray:
     # Spread over the sample, in case it is sorted.
     axes = z[:: max(len(z) // rank, 1)][:rank]
     for _ in range(iterations):
-        axes = orthonormal(axes @ z.T) @ z
+        axes = _product(orthonormal(_product(z, axes.T).T), z)
     return orthonormal(axes)
 
 
 def orthonormal(rows: np.ndarray) -> np.ndarray:
     """A basis of the span of a few long rows, from their products, which is faster than QR."""
     precise = rows.astype(np.float64, copy=False)
-    products = precise @ precise.T
+    products = _product(precise, precise.T)
     lengths = np.sqrt(products.diagonal())
     if not lengths.any():
         return np.eye(1, rows.shape[1], dtype=rows.dtype)
     inverse = 1 / np.where(lengths > 0, lengths, 1)
     values, vectors = np.linalg.eigh(products * inverse * inverse[:, None])
     kept = values > 1e-10 * values[-1]
-    return ((vectors[:, kept] / np.sqrt(values[kept])).T * inverse @ precise).astype(rows.dtype)
+    factors = (vectors[:, kept] / np.sqrt(values[kept])).T * inverse
+    return _product(factors, precise).astype(rows.dtype)
+
+
+def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a · b. NumPy's threads spin on after any but a tiny one, and slow the epochs by a third.
+
+    Only for large factors does a copy into a tensor cost more than that.
+    """
+    if a.size * b.shape[1] > 2**17 and len(a) * b.shape[1] <= 2**15 and a.size + b.size < 2**19:
+        return tf.matmul(tf.constant(a), tf.constant(b)).numpy()
+    return a @ b

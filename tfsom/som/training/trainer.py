@@ -75,9 +75,11 @@ class MapTrainer(Trainer):
         self.needs = self._needs()
         count = max(self.needs.total, MOST_SAMPLE, units)
         self.order = sampling.shuffled(self.held, count, request.rng)
-        size = max(min(len(self.order) // 8, 2**20 // self.width), 2**14 // self.width)
-        chosen, self.sample_weight = self._first_rows(int(np.clip(size, LEAST_SAMPLE, MOST_SAMPLE)))
-        self.sample = self._filled(chosen)
+        size = max(min(len(self.order) // 8, 2**18 // self.width), 2**14 // self.width)
+        self.sample_rows, self.sample_weight = self._first_rows(
+            int(np.clip(size, LEAST_SAMPLE, MOST_SAMPLE))
+        )
+        self.sample = self._filled(self.sample_rows)
         self.whole, self.resolved = self._coordinates()
         self._probes: dict[int, Any] = {}
 
@@ -251,6 +253,9 @@ class MapTrainer(Trainer):
             largest = np.inf
         return embedding.choose(x, self.space, self.grid.units, largest)
 
+    def _embedded_sample(self, coordinates: Embedding) -> np.ndarray:
+        return coordinates.embed(np.asarray(self.space.normalized(self.sample)))
+
     def _first_codebook(self, coordinates: Embedding) -> np.ndarray:
         init, units = self.options.init, self.grid.units
         if not isinstance(init, str):
@@ -259,7 +264,7 @@ class MapTrainer(Trainer):
             return np.resize(self._filled(self.order[:units]).astype(float), (units, self.width))
         if init == "random":
             return self.request.rng.uniform(*self._range, (units, self.width))
-        z = coordinates.embed(np.asarray(self.space.normalized(self.sample)))
+        z = self._embedded_sample(coordinates)
         if self.weights is not None and not coordinates.rank:
             z = np.where(self.weights > 0, z, z.mean(axis=0))
         plane = principal_plane(principal_components(z, self.sample_weight), self.grid)
