@@ -52,7 +52,7 @@ def crops(folders: Folders, rows: str, features: str) -> Arrays:
 
 
 def fields(folders: Folders) -> Arrays:
-    """Made up, in the shape of five years of daily weather maps: 1,825 × 50,000, 40 modes and noise."""
+    """Made up like five years of daily weather maps: 1,825 × 50,000, of 40 modes and noise."""
     rng = np.random.default_rng(0)
     modes = (
         rng.standard_normal((40, 50_000), np.float32) / np.arange(1, 41, dtype=np.float32)[:, None]

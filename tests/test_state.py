@@ -1,7 +1,9 @@
 """Training is a function of a state, and the model takes whole states."""
 
 import concurrent.futures
+import gc
 import threading
+import weakref
 
 import keras
 import numpy as np
@@ -160,3 +162,17 @@ def test_a_traced_graph_follows_a_later_fit():
     graph(ROWS)
     som.fit(ROWS + 3, epochs=2, verbose=0)
     assert_allclose(graph(ROWS), som.anomaly_score(ROWS))
+
+
+@pytest.mark.parametrize("name", ["som", "glvq", "elm"])
+def test_a_model_does_not_keep_its_rows_alive(name):
+    x, y = np.tile(DIGITS, 12), NUMBERS
+    rows = weakref.ref(x)
+    gc.disable()
+    try:
+        model = fitted(name, data=[x, y], callbacks=[IDLE])
+        del x
+        assert rows() is None
+    finally:
+        gc.enable()
+    assert model.built

@@ -1,6 +1,5 @@
 """The SOM beside fastersom and MiniSom."""
 
-import math
 import statistics
 from collections.abc import Iterator
 from typing import Any

@@ -27,7 +27,7 @@ def _mean_errors(maps: Iterable[Any], x: np.ndarray) -> dict[str, float]:
 def fit(
     data: str, m: int, n: int, seeds: int, widths: list[float], highest_te: float
 ) -> dict[str, float]:
-    """At the first of the `widths` whose topographic error is low enough. Times include the model."""
+    """At the first of the `widths` whose topographic error is low enough."""
     x = np.load(data)["x"]
     som, start = timed(lambda: _fitted(x, m, n), budget=0)
     predicting = timed(lambda: som.predict(x))[1]

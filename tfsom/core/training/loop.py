@@ -49,7 +49,7 @@ class Loop:
         self._commit, self._best = commit, _Best()
         self._epochs = trainer.epochs or request.epochs
         self._state = self._committed = self._calibrated = self._parameters = None
-        self._logs: Logs = {}
+        self._added_logs: Logs = {}
         self._weights: list[np.ndarray] = []
 
     def run(self, arguments: FitArguments) -> keras.callbacks.History:
@@ -59,7 +59,8 @@ class Loop:
         # Every worker must stop for callbacks, also one that runs none of them.
         self._watched = bool(arguments.callbacks)
         # Keras hands callbacks a copy of the logs, to which they may add.
-        keep = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, own: self._logs.update(own))
+        added = self._added_logs
+        keep = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, own: added.update(own))
         self._listeners = listeners(
             [arguments.callbacks or [], keep],
             model,
@@ -120,8 +121,9 @@ class Loop:
         if validation:
             logs[0] |= as_validation(self._parameters_of(self._state).measure(validation))
         self._keep_best(logs[0])
-        self._logs = logs[0]
+        self._added_logs.clear()
         self._tell("on_epoch_end", first, logs[0])
+        logs[0] |= self._added_logs
         for number, own in enumerate(logs, first):
             self.history.epoch.append(number)
             for name, value in own.items():

@@ -1,5 +1,6 @@
 """Fits of a map by the batch algorithm."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from tfsom.core.search import nearest
 from tfsom.core.training.trainer import Logs, Request
 from tfsom.som.neighborhoods import Smoothing
 from tfsom.som.options import Options
+from tfsom.som.space import Space
 from tfsom.som.training import epoch, subspace
 from tfsom.som.training.embedding import Embedding
 from tfsom.som.training.epoch import Rule, Step, Units
@@ -36,6 +38,8 @@ class BatchTrainer(MapTrainer):
         self._rules: dict[int, Rule] = {}
         self._resident: Batch | None = None
         self._subspace: subspace.Subspace | None = None
+        # No method, whose cycle would keep the rows alive until the next garbage collection.
+        self._embed = functools.partial(_embed, self.held.data.x, self.space, self.whole)
 
     def _needs(self) -> Needs:
         weight, count = self.held.data.weight, len(self.held)
@@ -144,12 +148,6 @@ class BatchTrainer(MapTrainer):
                 weight = usable * (1.0 if weight is None else weight)
             yield Batch(rows, None, None if weight is None else weight.astype(rows.dtype))
 
-    def _embed(self, chosen: np.ndarray) -> np.ndarray:
-        """z in all features. A run of rows is read in place."""
-        x, run = self.held.data.x, (np.diff(chosen) == 1).all()
-        x = x[chosen[0] : chosen[-1] + 1] if run else x.take(chosen, axis=0)
-        return self.whole.embed(np.asarray(self.space.normalized(x)))
-
     def _rows(self, coordinates: Embedding, chosen: np.ndarray) -> np.ndarray:
         if coordinates.rank and self._subspace:
             return self._subspace.rows(chosen)
@@ -211,6 +209,13 @@ class BatchTrainer(MapTrainer):
             )
             self._rules[coordinates.rank] = graphs.map_tuples(graphs.as_tensor, rule)
         return self._rules[coordinates.rank]
+
+
+def _embed(x: np.ndarray, space: Space, whole: Embedding, chosen: np.ndarray) -> np.ndarray:
+    """z of the `chosen` rows, in all features. A run of rows is read in place."""
+    run = (np.diff(chosen) == 1).all()
+    x = x[chosen[0] : chosen[-1] + 1] if run else x.take(chosen, axis=0)
+    return whole.embed(np.asarray(space.normalized(x)))
 
 
 class ContinuingTrainer(BatchTrainer):
