@@ -1,10 +1,11 @@
 """The default must give as good a map as `exact=True`."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_swiss_roll
+from sklearn.datasets import load_digits, make_blobs, make_swiss_roll
 
 from tests.helpers import fitted
 from tfsom.core.data import sampling
@@ -97,3 +98,35 @@ def test_a_rare_cluster_keeps_its_units(rng):
     exact = fitted(x, 20, 20, epochs=30, exact=True).quantization_error(x[:200])
     for seed in range(3):
         assert fitted(x, 20, 20, epochs=30, seed=seed).quantization_error(x[:200]) < 1.25 * exact
+
+
+def test_noisy_wide_clusters_stay_apart():
+    x, y = make_blobs(2000, 600, centers=30, cluster_std=20, random_state=0)
+    som = fitted(x, 10, 10, epochs=30)
+    som.label_units(x, y)
+    assert np.mean(som.predict_labels(x) == y) > 0.95
+
+
+def test_a_wide_map_that_stops_early_has_all_its_features():
+    x, stop = make_blobs(2000, 600, centers=60, random_state=0)[0], keras.callbacks.Callback()
+    stop.on_epoch_end = lambda epoch, _: setattr(stop.model, "stop_training", epoch == 26)
+    stopped, whole = (fitted(x, 10, 10, epochs=30, fit={"callbacks": own}) for own in ([stop], []))
+    assert len(stopped.history.epoch) == 27
+    assert stopped.quantization_error(x) < 1.02 * whole.quantization_error(x)
+
+
+def test_one_heavy_row_does_not_hide_the_others():
+    x, fit = load_digits().data, {"sample_weight": np.r_[1e6, np.ones(1796)]}
+    found, exact = (fitted(x, 10, 10, epochs=30, fit=fit, exact=own) for own in (False, True))
+    assert found.quantization_error(x) < 1.03 * exact.quantization_error(x)
+
+
+def test_a_low_learning_rate_is_not_lowered_again():
+    x, options = load_digits().data, {"epochs": 30, "initial_learning_rate": 0.1}
+    found, exact = (fitted(x, 10, 10, exact=own, **options) for own in (False, True))
+    assert found.quantization_error(x) < 1.02 * exact.quantization_error(x)
+
+
+def test_the_logged_rows_are_not_those_of_one_epoch():
+    losses = np.array(fitted(load_digits().data, 10, 10, epochs=30).history.history["loss"])
+    assert (losses[1:] < 1.01 * losses[:-1]).all()

@@ -82,7 +82,7 @@ class Loop:
                     bar.update(first, logs, last)
             if self._best.state is not None:
                 self.finished = self._state = self._best.state
-            self.commit(self._state)
+            self.commit(trainer.finish(self._state, len(self.history.epoch)))
             if self._watched:
                 self._listeners.on_train_end(logs[-1])
         finally:

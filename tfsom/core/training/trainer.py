@@ -125,6 +125,10 @@ class Trainer(abc.ABC):
     def preview(self) -> Rows:
         """A bounded random sample of the rows. Callbacks find this method in their `params`."""
 
+    def finish(self, state: Any, epochs: int) -> Any:
+        """The state to end on after so many epochs, which a callback may have cut short."""
+        return state
+
     def resume(self, state: Any, epoch: int) -> None:  # noqa: B027
         """Prepare to go on from a backup."""
 

@@ -44,7 +44,7 @@ class BatchTrainer(MapTrainer):
     def _needs(self) -> Needs:
         weight, count = self.held.data.weight, len(self.held)
         self.total_weight = count if weight is None else float(weight.sum())
-        self.course = Course(self.options, self.epoch_count, count, self.width, self.total_weight)
+        self.course = Course(self.options, self.epoch_count, count, self.width, weight)
         streams = not self.holds_all or self.request.earlier is not None
         most = self.request.rows.count if streams else int(self.course.sizes.max(initial=0))
         return Needs(max(int(self.course.sizes.sum()), PREVIEW_ROWS), most, self.course.probe_size)
@@ -60,8 +60,15 @@ class BatchTrainer(MapTrainer):
         sample = sample if steers is None else sample * steers
         every = 2 * len(self.order) > len(self.held)
         used = np.arange(len(self.held)) if every else np.unique(self.order)
-        self._subspace = subspace.Subspace(self.whole, self._embed, used, sample, rank, steers)
-        return self._start(self._subspace.embedding)
+        found = subspace.Subspace(self.whole, self._embed, used, sample, rank, steers)
+        self._subspace = found if found.holds_enough() else None
+        return self._start(found.embedding if self._subspace else self.whole)
+
+    def finish(self, state: State, epochs: int) -> State:
+        if not (state.embedding.rank and epochs) or state.given.size:
+            return state
+        step = self.course.step(-1)._replace(radius=self.course.radii[epochs - 1])
+        return self._last_epoch(state, step, reads_all=False)[0]
 
     def resume(self, state: State, epoch: int) -> None:
         if self.options.exact:
@@ -72,7 +79,7 @@ class BatchTrainer(MapTrainer):
         if self.options.exact and not (rows is self.held and rows.data.x.size <= RESIDENT_VALUES):
             state, logs = self._measured(self._pass(state, rows, rows.epoch(), course.step(first)))
         elif first + 1 == self.epoch_count and self._closes(state):
-            state, logs = self._last_epoch(state)
+            state, logs = self._last_epoch(state, course.step(-1), not self.holds_all)
         else:
             last = min(last, self.epoch_count - self._closes(state))
             batch, starts = self._batch(state.embedding, first, last)
@@ -96,12 +103,12 @@ class BatchTrainer(MapTrainer):
         in_full = drawn_by_weight and self.course.sizes[-1] == len(self.held)
         return bool(state.embedding.rank or not self.holds_all or in_full)
 
-    def _last_epoch(self, state: State) -> tuple[State, list[Logs]]:
-        """In all features and with the true weights, and on all rows if they are not all held."""
-        step, count, weight = self.course.step(-1), int(self.course.sizes[-1]), None
+    def _last_epoch(self, state: State, step: Step, reads_all: bool) -> tuple[State, list[Logs]]:
+        """In all features and with the true weights. If it `reads_all`, also on rows not held."""
+        count, weight = int(self.course.sizes[-1]), None
         mass, rows = np.mean(state.units.mass, axis=1), self.request.rows
         whole = self._with(state._replace(embedding=self.whole), self._codebook(state), mass)
-        if not self.holds_all:
+        if reads_all:
             return self._measured(
                 self._pass(whole, rows, rows.batches(), Step(step.radius, 1, 1, 0))
             )
@@ -115,9 +122,9 @@ class BatchTrainer(MapTrainer):
         state = self._updated(whole, total, step)
         if self.metric.directional or self.weights is not None:
             return self._measured(state)
-        probe = self._first_rows(self.needs.probe)[0]
-        reuses = len(probe) <= len(self.sample) and self.sample_weight is None
-        z = self.whole.embed(self.sample[: len(probe)]) if reuses else self._embed(probe)
+        probe = self._some_rows(self.needs.probe)[0]
+        reuses = np.array_equal(probe, self.sample_rows)
+        z = self.whole.embed(self.sample) if reuses else self._embed(probe)
         return self._measured(
             state, [own[None] for own in subspace.match(z, state.units.w.numpy())]
         )
@@ -197,7 +204,7 @@ class BatchTrainer(MapTrainer):
         if coordinates.rank not in self._rules:
             options, units, search, sample = self.options, self.grid.units, None, self.sample
             if not self.metric.by_product:
-                sample = coordinates.embed(self.held.data.x[self._first_rows(PREVIEW_ROWS)[0]])
+                sample = coordinates.embed(self.held.data.x[self._some_rows(PREVIEW_ROWS)[0]])
             elif self.complete:
                 pruned = nearest.prunes(int(np.median(self.course.sizes)), units)
                 search = nearest.in_graph if options.exact or not self.resolved or pruned else None

@@ -23,16 +23,19 @@ class Course:
     """
 
     def __init__(
-        self, options: Options, epochs: int, count: int, features: int, total_weight: float
+        self, options: Options, epochs: int, count: int, features: int, weight: np.ndarray | None
     ) -> None:
         self.grid, (self.radii, self.rates) = options.grid, schedules.schedule(options, epochs)
         widths, units = options.neighborhood_function.width(self.radii), self.grid.units
         areas = np.maximum(4 * np.pi * widths**2, 1)
         needed = ROWS_PER_NEIGHBORHOOD * units / areas
         needed[widths == widths[-1:]] *= SETTLING_FACTOR
+        total_weight = count if weight is None else weight.sum()
+        # Where a few rows have most of the weight, a small sample would hold little else.
+        uneven = weight is not None and 4 / np.square(weight / total_weight).sum() < count
         self.sizes = np.full(epochs, count)
         if epochs and not options.exact:
-            self.sizes = _sizes(needed, areas, count, units, features)
+            self.sizes = _sizes(needed, areas, count, units, features, uneven)
         self.takes_all = bool((self.sizes == count).all())
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.probe_size = probe_size(int(np.median(self.sizes)) if epochs else 0)
@@ -42,9 +45,8 @@ class Course:
         )
         steps: tuple[np.ndarray | float, ...] = self.rates, 1, 0
         if not self.takes_all:
-            retained = 1 - np.minimum(
-                self.sizes / np.minimum(needed, count), self.rates / self.rates[0]
-            )
+            rates = np.minimum(self.sizes / np.minimum(needed, count), self.rates)
+            retained = 1 - np.minimum(rates / self.rates[0], 1)
             retained[-1] = 0
             # Masses are in the weight of all rows, however many stand for them.
             behind = self.sizes.astype(float)
@@ -79,12 +81,12 @@ def probe_size(epoch_rows: int) -> int:
 
 
 def _sizes(
-    needed: np.ndarray, areas: np.ndarray, count: int, units: int, features: int
+    needed: np.ndarray, areas: np.ndarray, count: int, units: int, features: int, uneven: bool
 ) -> np.ndarray:
     cheap = np.clip(500_000 / features, 2000, 10_000)
     # With fewer, rare clusters are lost. A wide Gaussian or a small map has no units for them.
-    rare = min(max(count / 50, min(count / 20, cheap, 25 * units)), 50 * units)
-    least = np.maximum(rare * np.minimum(4 * np.pi / areas, 1), LEAST_ROWS)
+    rare = min(max(count / 50, min(count / 20, cheap)), 50 * units)
+    least = np.maximum(rare * np.minimum(4 * np.pi / areas, 1), cheap if uneven else LEAST_ROWS)
     most = min(MOST_SHARE * count, MOST_PER_UNIT * units) * max(30 / len(needed), 1) ** 2
     sizes = np.maximum(np.minimum(needed, most), least)
     sizes[-1] = max(LAST_FACTOR * needed[-1], 3 * rare, cheap)

@@ -23,9 +23,9 @@ def rank_for(units: int, rows: int, features: int, searched_rows: int) -> int:
     """
     rank = int(12 + 3 * units**0.5 * max(1, 8 * units / rows) ** 0.5)
     # Moving a value to the device and summing it costs about as much as so many multiplications.
-    moving, narrow = 100, rank + OUTLIER_RANK
+    moving, kept = 100, rank + OUTLIER_RANK
     whole = searched_rows * (features + 40) * (units + moving)
-    reduced = searched_rows * (narrow + 40) * (units + moving)
+    reduced = searched_rows * (kept + 40) * (units + moving)
     reduced += min(rows, searched_rows) * features * (rank + moving) + 500 * features * rank
     return rank if 1.5 * reduced < whole and 2 * rank <= features else 0
 
@@ -73,6 +73,18 @@ class Subspace:
             axes = np.r_[axes, extra]
         self.embedding = whole._replace(axes=axes)
         self._rows = np.c_[inside, more, np.ones(len(used), inside.dtype)]
+
+    def holds_enough(self) -> bool:
+        """Whether it has most of the variance, and enough of what the first two axes leave.
+
+        In noisy data it has not, and would merge clusters that all features tell apart.
+        """
+        some = self._used[:: len(self._used) // 500 + 1]
+        inside = self.rows(some)[:, :-1].astype(float)
+        inside -= inside.mean(axis=0)
+        variances = np.linalg.eigvalsh(inside.T @ inside / len(some))
+        beyond = self.squares_beyond(some).mean()
+        return bool(variances.sum() >= beyond and 2 * variances[:-2].sum() >= beyond)
 
     def rows(self, chosen: np.ndarray) -> np.ndarray:
         """[z | 1] in the subspace."""

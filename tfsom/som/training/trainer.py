@@ -76,7 +76,7 @@ class MapTrainer(Trainer):
         count = max(self.needs.total, MOST_SAMPLE, units)
         self.order = sampling.shuffled(self.held, count, request.rng)
         size = max(min(len(self.order) // 8, 2**18 // self.width), 2**14 // self.width)
-        self.sample_rows, self.sample_weight = self._first_rows(
+        self.sample_rows, self.sample_weight = self._some_rows(
             int(np.clip(size, LEAST_SAMPLE, MOST_SAMPLE))
         )
         self.sample = self._filled(self.sample_rows)
@@ -151,7 +151,7 @@ class MapTrainer(Trainer):
     def _probe(self, coordinates: Embedding) -> tf.Tensor:
         """The rows that measure the errors."""
         if coordinates.rank not in self._probes:
-            rows = self._rows(coordinates, self._first_rows(self.needs.probe)[0])
+            rows = self._rows(coordinates, self._some_rows(self.needs.probe)[0])
             self._probes[coordinates.rank] = tf.constant(rows)
         return self._probes[coordinates.rank]
 
@@ -160,7 +160,7 @@ class MapTrainer(Trainer):
         if matched is None:
             found = _match(self._probe(state.embedding), state.units.w, self._rule(state.embedding))
             matched = [np.asarray(part)[None] for part in found]
-        chosen, weight = self._first_rows(self.needs.probe)
+        chosen, weight = self._some_rows(self.needs.probe)
         pairs, squared = (
             np.asarray(matched[0]),
             self._squared(state, chosen, np.float64(matched[1])),
@@ -188,12 +188,14 @@ class MapTrainer(Trainer):
         squared = squared if squared > 50 * np.finfo(z.dtype).eps * variance else variance
         return -1 / squared if squared > 1e-300 else -1.0
 
-    def _first_rows(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+    def _some_rows(self, count: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The numbers of so many random rows or, if there are no more, of all, with weights."""
         weight = self.held.data.weight
         if count >= len(self.held) and weight is not None:
             return np.arange(len(self.held)), weight
-        return self.order[:count], None
+        # Spread over the order, or they would be just the rows of one epoch, which fits them best.
+        count = min(count, len(self.order))
+        return self.order[np.arange(count) * len(self.order) // count], None
 
     def _usable(self, rows: ArrayRows) -> ArrayRows:
         """Without the rows that have no weight, or nothing to measure."""
