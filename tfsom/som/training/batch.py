@@ -1,6 +1,7 @@
 """Fits of a map by the batch algorithm."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -82,9 +83,12 @@ class BatchTrainer(MapTrainer):
             state, logs = self._last_epoch(state, course.step(-1), not self.holds_all)
         else:
             last = min(last, self.epoch_count - self._closes(state))
+            searches = [self._search(size) for size in course.sizes[first:last].tolist()]
+            last = first + len(list(next(itertools.groupby(searches))[1]))
             batch, starts = self._batch(state.embedding, first, last)
             plan = course.plan(first, starts, state.embedding.dtype)
-            probe, rule = self._probe(state.embedding), self._full_rule(state.embedding)
+            probe = self._probe(state.embedding)
+            rule = self._full_rule(state.embedding)._replace(search=searches[0])
             units, *matched = _epochs(state.units, batch, probe, plan, rule)
             state, logs = self._measured(state.moved(units), matched)
         return state, [own | course.logs(number) for number, own in enumerate(logs, first)]
@@ -134,15 +138,17 @@ class BatchTrainer(MapTrainer):
     ) -> State:
         """One update of the units, or of those of a `start`, from batches of the `source`."""
         towers = replicas.Towers.reading(self.request.strategy, source)
-        rule = self._full_rule(state.embedding)._replace(smoothing=None, towers=replicas.Towers())
+        rule = self._full_rule(state.embedding)._replace(
+            smoothing=None,
+            search=self._search(source.count or len(self.held)),
+            towers=replicas.Towers(),
+        )
         every, embedded = np.arange(self.grid.units, dtype=np.int32), self._embedded(state, batches)
         total = replicas.sum_over(towers, _sums, embedded, state.units.w, every, rule)
         return self._updated(state._replace(units=start or state.units), total, step)
 
     def _updated(self, state: State, total: Any, step: Step) -> State:
-        rule = self._full_rule(state.embedding)._replace(
-            in_blocks=True, search=None, towers=replicas.Towers()
-        )
+        rule = self._full_rule(state.embedding)._replace(in_blocks=True, towers=replicas.Towers())
         step = Step(*np.array(step, state.embedding.dtype))
         return state.moved(_update(state.units, total, step, rule))
 
@@ -200,16 +206,17 @@ class BatchTrainer(MapTrainer):
             self._resident = Batch(tf.constant(self._rows(coordinates, chosen)), None, weight)
         return self._resident, starts % len(self.held if course.takes_all else self.order)
 
+    def _search(self, rows: int) -> Any:
+        """The exact search, if it is needed or, for so many rows, faster."""
+        wanted = self.options.exact or not self.resolved or nearest.prunes(rows, self.grid.units)
+        return nearest.in_graph if wanted and self.complete and self.metric.by_product else None
+
     def _full_rule(self, coordinates: Embedding) -> Rule:
         if coordinates.rank not in self._rules:
-            options, units, search, sample = self.options, self.grid.units, None, self.sample
+            options, units, sample = self.options, self.grid.units, self.sample
             if not self.metric.by_product:
                 sample = coordinates.embed(self.held.data.x[self._some_rows(PREVIEW_ROWS)[0]])
-            elif self.complete:
-                pruned = nearest.prunes(int(np.median(self.course.sizes)), units)
-                search = nearest.in_graph if options.exact or not self.resolved or pruned else None
             rule = self._rule(coordinates)._replace(
-                search=search,
                 target=self.metric.target(sample, units),
                 smoothing=Smoothing.of(options.neighborhood_function, self.grid, coordinates.dtype),
                 towers=replicas.Towers(self.request.strategy),

@@ -28,7 +28,7 @@ class OnlineTrainer(MapTrainer):
         super().__init__(options, request)
 
     def _needs(self) -> Needs:
-        return Needs(0, 0, subsampling.probe_size(len(self.held)))
+        return Needs(0, 0, subsampling.probe_size(len(self.held), self.grid.units))
 
     def run(self, state: State, first: int, last: int) -> tuple[State, list[Logs]]:
         coordinates, count, dtype = state.embedding, len(self.held), state.embedding.dtype.type

@@ -10,7 +10,8 @@ ROWS_PER_NEIGHBORHOOD = 50
 # The epochs that settle the map decide its last digits, and so need more, and the last one most.
 SETTLING_FACTOR, LAST_FACTOR = 2, 4
 LEAST_ROWS = 256
-# Of 30 epochs, none takes more than this share of the rows, or than so many for each unit.
+# Of 30 epochs, none takes more than this share of the rows, or than so many for each unit;
+# a large map takes one for each.
 MOST_SHARE, MOST_PER_UNIT = 0.15, 3
 
 
@@ -38,7 +39,7 @@ class Course:
             self.sizes = _sizes(needed, areas, count, units, features, uneven)
         self.takes_all = bool((self.sizes == count).all())
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self.probe_size = probe_size(int(np.median(self.sizes)) if epochs else 0)
+        self.probe_size = probe_size(int(np.median(self.sizes)) if epochs else 0, units)
         # While the Gaussian is wide the codebook is smooth, and every so many units will do.
         self.strides = np.maximum(0 if options.exact else widths // 1.5, np.ones(epochs)).astype(
             int
@@ -75,9 +76,9 @@ class Course:
         return Plan(self._steps[own].astype(dtype), *numbers)
 
 
-def probe_size(epoch_rows: int) -> int:
+def probe_size(epoch_rows: int, units: int) -> int:
     """How many rows measure the errors after each epoch: few enough to cost little."""
-    return min(max(epoch_rows // 16, LEAST_ROWS), 2000)
+    return max(min(epoch_rows // 16, 2**20 // units, 2000), LEAST_ROWS)
 
 
 def _sizes(
@@ -87,7 +88,8 @@ def _sizes(
     # With fewer, rare clusters are lost. A wide Gaussian or a small map has no units for them.
     rare = min(max(count / 50, min(count / 20, cheap)), 50 * units)
     least = np.maximum(rare * np.minimum(4 * np.pi / areas, 1), cheap if uneven else LEAST_ROWS)
-    most = min(MOST_SHARE * count, MOST_PER_UNIT * units) * max(30 / len(needed), 1) ** 2
+    most = min(MOST_SHARE * count, MOST_PER_UNIT * units, max(units, 10_000))
+    most *= max(30 / len(needed), 1) ** 2
     sizes = np.maximum(np.minimum(needed, most), least)
     sizes[-1] = max(LAST_FACTOR * needed[-1], 3 * rare, cheap)
     return np.ceil(np.minimum(sizes, count)).astype(int)
