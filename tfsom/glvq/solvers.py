@@ -36,8 +36,8 @@ def lbfgs_epoch(
     descent: Descent, rows: Batch, rivalry: cost.Rivalry, towers: replicas.Towers
 ) -> tuple[Descent, Logs]:
     """Five steps on all rows."""
-    alone = towers.strategy is None or towers.strategy.num_replicas_in_sync == 1
-    small = alone and rivalry.dense and len(rows.x) * sum(descent.weights[0].shape) < SERIAL_VALUES
+    values = len(rows.x) * sum(descent.weights[0].shape)
+    small = towers.alone and rivalry.dense and values < SERIAL_VALUES
     descent = (_serial_steps if small else _steps)(
         descent, rows, rivalry, None if small else towers
     )

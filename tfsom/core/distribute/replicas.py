@@ -20,6 +20,11 @@ class Towers(NamedTuple):
     def reading(cls, strategy: tf.distribute.Strategy, rows: Rows) -> "Towers":
         return cls(strategy, rows.shared_by is not None)
 
+    @property
+    def alone(self) -> bool:
+        """Whether one device does all the work."""
+        return self.strategy is None or self.strategy.num_replicas_in_sync == 1
+
     def agreed(self, value: Any) -> Any:
         """A value that was read off the batches, made the same on all workers."""
         return workers.from_chief(self.strategy, value) if self.sharded else value
@@ -37,16 +42,15 @@ def sum_over(
     these sums and never means, so uneven and empty shards are exact. Workers do so only once.
     """
     strategy, sharded = towers
-    alone = strategy is None or strategy.num_replicas_in_sync == 1
     total = None
     for batch in batches:
         batch = Batch(*map(graphs.as_tensor, batch))
-        if alone:
+        if towers.alone:
             part = function(batch, *shared)
         else:
             part = _sum_on_this_worker(strategy, sharded, function, batch, *shared)
         total = part if total is None else tf.nest.map_structure(tf.add, total, part)
-    if alone or workers.count(strategy) == 1:
+    if workers.count(strategy) == 1:
         return total
     # Reading the batches may have failed elsewhere. A step inside a graph reads none.
     if tf.executing_eagerly():

@@ -44,7 +44,6 @@ class BatchTrainer(MapTrainer):
 
     def _needs(self) -> Needs:
         weight, count = self.held.data.weight, len(self.held)
-        self.total_weight = count if weight is None else float(weight.sum())
         self.course = Course(self.options, self.epoch_count, count, self.width, weight)
         streams = not self.holds_all or self.request.earlier is not None
         most = self.request.rows.count if streams else int(self.course.sizes.max(initial=0))
@@ -98,8 +97,12 @@ class BatchTrainer(MapTrainer):
         own = self._subspace.embedding if self._subspace else self.whole
         if state.embedding is own or all(map(np.array_equal, state.embedding, own)):
             return state
+        return self._in(own, state)
+
+    def _in(self, coordinates: Embedding, state: State) -> State:
+        """The same units in other coordinates."""
         mass = np.mean(state.units.mass, axis=1)
-        return self._with(state._replace(embedding=own), self._codebook(state), mass)
+        return self._with(state._replace(embedding=coordinates), self._codebook(state), mass)
 
     def _closes(self, state: State) -> bool:
         """Whether the last epoch needs other rows than those on the device."""
@@ -110,8 +113,7 @@ class BatchTrainer(MapTrainer):
     def _last_epoch(self, state: State, step: Step, reads_all: bool) -> tuple[State, list[Logs]]:
         """In all features and with the true weights. If it `reads_all`, also on rows not held."""
         count, weight = int(self.course.sizes[-1]), None
-        mass, rows = np.mean(state.units.mass, axis=1), self.request.rows
-        whole = self._with(state._replace(embedding=self.whole), self._codebook(state), mass)
+        whole, rows = self._in(self.whole, state), self.request.rows
         if reads_all:
             return self._measured(
                 self._pass(whole, rows, rows.batches(), Step(step.radius, 1, 1, 0))
@@ -138,11 +140,8 @@ class BatchTrainer(MapTrainer):
     ) -> State:
         """One update of the units, or of those of a `start`, from batches of the `source`."""
         towers = replicas.Towers.reading(self.request.strategy, source)
-        rule = self._full_rule(state.embedding)._replace(
-            smoothing=None,
-            search=self._search(source.count or len(self.held)),
-            towers=replicas.Towers(),
-        )
+        search = self._search(source.count or len(self.held))
+        rule = self._full_rule(state.embedding).for_sums()._replace(search=search)
         every, embedded = np.arange(self.grid.units, dtype=np.int32), self._embedded(state, batches)
         total = replicas.sum_over(towers, _sums, embedded, state.units.w, every, rule)
         return self._updated(state._replace(units=start or state.units), total, step)
@@ -248,7 +247,7 @@ class ContinuingTrainer(BatchTrainer):
             self.request.rows,
         )
         # A unit without rows counts as having one, or it would jump to any new row, however far.
-        least = self.total_weight / len(self.held)
+        least = self.course.total_weight / len(self.held)
         start = self._with(state, codebook, np.maximum(mass, least)).units
         state = self._pass(state, rows, rows.batches(), Step(radius, 1, 1, 1), start)
         total = state.units.mass.numpy()

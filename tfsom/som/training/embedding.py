@@ -31,10 +31,6 @@ class Embedding(NamedTuple):
     def rank(self) -> int:
         return len(self.axes)
 
-    def whole(self) -> "Embedding":
-        """Without the axes."""
-        return self._replace(axes=self.axes[:0])
-
     def embed(self, x: np.ndarray) -> np.ndarray:
         """z, (rows, rank or features), which may be x itself. NaN stays."""
         z = x

@@ -33,6 +33,10 @@ class Rule(NamedTuple):
     smoothing: Smoothing | None = None
     towers: replicas.Towers = replicas.Towers()
 
+    def for_sums(self) -> "Rule":
+        """What one tower needs, so that its graph serves all grids and strategies."""
+        return self._replace(smoothing=None, towers=replicas.Towers())
+
 
 class Step(NamedTuple):
     """One epoch's numbers. The new mass is `gain` · the rows' weight + `retention` · the old."""
@@ -58,8 +62,7 @@ class Units(NamedTuple):
 
 def epoch(units: Units, batch: Batch, searched: tf.Tensor, step: Step, rule: Rule) -> Units:
     """The units after one update from `batch`, whose BMUs are sought among the `searched`."""
-    own = rule._replace(smoothing=None, towers=replicas.Towers())
-    total = replicas.sum_over(rule.towers, sums, [batch], units.w, searched, own)
+    total = replicas.sum_over(rule.towers, sums, [batch], units.w, searched, rule.for_sums())
     return update(units, total, step, rule)
 
 

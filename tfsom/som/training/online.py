@@ -42,7 +42,7 @@ class OnlineTrainer(MapTrainer):
         )
         # As a NumPy number it is an input of the graph, so a new value compiles nothing.
         neighborhood = Neighborhood(self.options.neighborhood, dtype(self.options.std_coeff))
-        share = None if self.weights is None else self.space.share.astype(dtype)
+        share = self._rule(coordinates).share
         rule = _Rule(self.grid, neighborhood, self.metric, self.complete, share, longest)
         padding, w = -count % CHUNK_ROWS, state.units.w
         steps = np.pad(np.stack(schedule, axis=1).astype(dtype), [(0, padding), (0, 0)])

@@ -31,9 +31,9 @@ class Course:
         areas = np.maximum(4 * np.pi * widths**2, 1)
         needed = ROWS_PER_NEIGHBORHOOD * units / areas
         needed[widths == widths[-1:]] *= SETTLING_FACTOR
-        total_weight = count if weight is None else weight.sum()
+        self.total_weight = count if weight is None else float(weight.sum())
         # Where a few rows have most of the weight, a small sample would hold little else.
-        uneven = weight is not None and 4 / np.square(weight / total_weight).sum() < count
+        uneven = weight is not None and 4 / np.square(weight / self.total_weight).sum() < count
         self.sizes = np.full(epochs, count)
         if epochs and not options.exact:
             self.sizes = _sizes(needed, areas, count, units, features, uneven)
@@ -54,7 +54,7 @@ class Course:
             for number in range(1, epochs):
                 behind[number] += retained[number] * behind[number - 1]
             narrowing = np.minimum(areas / np.roll(areas, 1), 1)
-            steps = self.rates[0], total_weight / behind, (1 - self.sizes / behind) * narrowing
+            steps = self.rates[0], self.total_weight / behind, (1 - self.sizes / behind) * narrowing
         self._steps = np.stack(np.broadcast_arrays(self.radii, *steps), axis=1)
 
     def step(self, epoch: int) -> Step:
