@@ -149,6 +149,20 @@ def test_ctrl_c_between_graph_calls_leaves_whole_epochs(monkeypatch):
     assert_array_equal(flat_weights(som), flat_weights(stopped))
 
 
+def test_an_interrupted_wide_map_leaves_its_subspace():
+    x, (killed, stopped) = (
+        np.tile(DIGITS, 12),
+        (tfsom.SelfOrganizingMap(9, 9, seed=0) for _ in "ab"),
+    )
+    with pytest.raises(Killed):
+        killed.fit(x, verbose=0, callbacks=[failing_in(10)])
+    stop = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, _: setattr(stopped, "stop_training", epoch == 9)
+    )
+    stopped.fit(x, verbose=0, callbacks=[stop])
+    assert_array_equal(killed.output_weights, stopped.output_weights)
+
+
 def test_small_partial_fits_keep_a_useful_activity():
     som = tfsom.SelfOrganizingMap(10, 10, seed=0)
     for start in range(0, len(DIGITS), 32):

@@ -128,7 +128,7 @@ class Model(BaseModel):
             return loop.run(arguments)
         except BaseException as error:
             if loop.finished is not None and not isinstance(error, checks.DataError):
-                loop.commit(loop.finished)
+                loop.end_on(loop.finished)
             elif earlier is not None:
                 self._commit(shape, earlier, history)
             elif was_built:

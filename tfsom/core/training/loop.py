@@ -82,7 +82,7 @@ class Loop:
                     bar.update(first, logs, last)
             if self._best.state is not None:
                 self.finished = self._state = self._best.state
-            self.commit(trainer.finish(self._state, len(self.history.epoch)))
+            self.end_on(self._state)
             if self._watched:
                 self._listeners.on_train_end(logs[-1])
         finally:
@@ -92,7 +92,11 @@ class Loop:
             self.backup.remove()
         return self.history
 
-    def commit(self, state: Any) -> None:
+    def end_on(self, state: Any) -> None:
+        """Commit the fit's last state, whether its epochs ran out or were cut short."""
+        self._show(self.trainer.finish(state, len(self.history.epoch)))
+
+    def _show(self, state: Any) -> None:
         if state is not self._committed:
             self._commit(self._parameters_of(state), self.history)
             self._committed = state
@@ -135,7 +139,7 @@ class Loop:
     def _tell(self, event: str, *arguments: Any) -> None:
         if not self._watched:
             return
-        self.commit(self._state)
+        self._show(self._state)
         getattr(self._listeners, event)(*arguments)
         if not all(map(np.array_equal, self._weights, self.model.get_weights())):
             self._state = self.trainer.adopt(self._state, self.model.snapshot())
@@ -182,7 +186,7 @@ class Loop:
 
     def _with_weights(self, state: Any, weights: list[np.ndarray]) -> Any:
         """Format 1 holds no state, but the model's weights."""
-        self.commit(state)
+        self._show(state)
         self.model.set_weights(weights)
         self._committed = None
         return self.trainer.adopt(state, self.model.snapshot())
