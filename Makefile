@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Plain TensorFlow brings no CUDA libraries.
+EXTRAS ?= dev$(shell command -v nvidia-smi >/dev/null && echo ,gpu)
 
-.PHONY: example test lint docs benchmark
+.PHONY: example test test-oldest lint docs benchmark
 
 example: .venv/installed
 	$(BIN)/python example.py $(ARGS)
 
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+# The suite on the oldest release series that requirements.txt allows.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --editable ".[dev]" \
+		$(shell sed 's/>=\(.*\)/~=\1.0/' requirements.txt)
+	.venv-oldest/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -22,5 +31,5 @@ benchmark: .venv/installed
 
 .venv/installed: setup.py requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@

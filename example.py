@@ -13,15 +13,14 @@ import tfsom
 
 def make_strategy(towers: int) -> tf.distribute.Strategy:
     """Towers on the GPUs if there are any, else on logical CPU devices."""
-    if towers == 1:
-        return tf.distribute.get_strategy()
     kind = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
     if kind == "CPU":
         logical = [tf.config.LogicalDeviceConfiguration()] * towers
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices(kind)[0], logical
         )
-    return tf.distribute.MirroredStrategy(tf.config.list_logical_devices(kind)[:towers])
+    devices = [device.name for device in tf.config.list_logical_devices(kind)]
+    return tf.distribute.MirroredStrategy(devices[:towers])
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -49,6 +48,7 @@ figure.savefig(arguments.output / "u_matrix.png")
 som.save(arguments.output / "som.keras")
 
 print(f"Towers:             {strategy.num_replicas_in_sync}")
+print(f"Devices:            {', '.join(strategy.extended.worker_devices)}")
 print(f"Quantization error: {som.quantization_error(dataset):.3f}")
 print(f"Topographic error:  {som.topographic_error(dataset):.3f}")
 print(f"U-matrix:           {arguments.output / 'u_matrix.png'}")

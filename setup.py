@@ -18,6 +18,7 @@ setup(
     package_data={"tfsom": ["py.typed", "langid/pretrained/model.npz"]},
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
     extras_require={
+        "gpu": ["tensorflow[and-cuda]"],
         "dev": [
             "hypothesis",
             "mkdocs<2",
@@ -28,6 +29,6 @@ setup(
             "pytest-xdist",
             "ruff",
             "threadpoolctl",
-        ]
+        ],
     },
 )

@@ -3,10 +3,11 @@
 import argparse
 import pathlib
 
-from benchmarks import elm, glvq, interfaces, langid, som
+from benchmarks import elm, glvq, interfaces, langid, som, towers
 from benchmarks.harness import Bench
 
 SUITES = som.SUITES | glvq.SUITES | elm.SUITES | langid.SUITES | interfaces.SUITES
+SUITES |= towers.SUITES
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import json
+import os
 import resource
 import statistics
 import sys
@@ -44,10 +45,12 @@ def _peak_megabytes() -> float:
 
 def on_towers(count: int) -> contextlib.AbstractContextManager:
     """The scope in which tfsom's models train on so many devices."""
-    if count == 1:
+    if count == 1 and "TF_CONFIG" not in os.environ:
         return contextlib.nullcontext()
     import tensorflow as tf
 
+    if count == 1:
+        return tf.distribute.MultiWorkerMirroredStrategy().scope()
     kind = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
     processor = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(

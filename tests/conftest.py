@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tfsom
-from tfsom.core import graphs
+from tfsom.core import devices
 
 # Devices are fixed once TensorFlow has run an op, so this cannot wait for a fixture.
 tf.config.set_visible_devices([], "GPU")
@@ -45,8 +45,18 @@ def som(x):
 
 
 @pytest.fixture
-def tf32_products(monkeypatch):
-    """Rounds the inputs of float32 products as a recent GPU does, and lists those it rounded."""
+def pretended_gpus(monkeypatch):
+    """Work on CPU:1 and CPU:2 takes the path of a GPU without TF32."""
+    named = devices.named
+    monkeypatch.setattr(devices, "visible_gpus", lambda: ((7, 0),) * 2)
+    monkeypatch.setattr(
+        devices, "named", lambda name: named(name if name.endswith("CPU:0") else "GPU:0")
+    )
+
+
+@pytest.fixture
+def tf32_products(pretended_gpus, monkeypatch):
+    """The test runs as on a recent GPU, which rounds the inputs of float32 products."""
     matmul, rounded = tf.matmul, []
 
     def tf32_matmul(a, b, **options):
@@ -56,5 +66,6 @@ def tf32_products(monkeypatch):
         return matmul(a, b, **options)
 
     monkeypatch.setattr(tf, "matmul", tf32_matmul)
-    monkeypatch.setattr(graphs, "tf32_in_use", lambda: True)
-    return rounded
+    monkeypatch.setattr(devices, "visible_gpus", lambda: ((9, 0),) * 2)
+    with tf.device("CPU:1"):
+        yield rounded

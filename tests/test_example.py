@@ -48,6 +48,7 @@ def test_no_script_is_missed():
 def test_the_example_on_two_towers_shows_three_clusters(tmp_path):
     printed = run_python("example.py", "--towers", "2", "--output", tmp_path)
     assert number_after("Towers:", printed) == 2
+    assert "CPU:1" in printed or "GPU:1" in printed
     assert 0.3 < number_after("Quantization error:", printed) < 0.5
     assert 0 < number_after("Topographic error:", printed) < 0.25
     assert str(tmp_path / "u_matrix.png") in printed

@@ -8,9 +8,10 @@ from scipy.spatial.distance import cdist
 
 from tests import reference
 from tfsom.core import graphs
-from tfsom.core.search import few_features, nearest, pruning
+from tfsom.core.search import few_features, nearest, pruning, shortlist
 
 in_a_graph = graphs.traced(nearest.nearest)
+in_a_users_graph = tf.function(nearest.nearest, autograph=False, reduce_retracing=True)
 
 
 @pytest.fixture(params=["small job", "large job"])
@@ -34,8 +35,8 @@ def test_equals_brute_force_at_any_offset_and_scale(rows, units, features, offse
     rng = np.random.default_rng(seed)
     x, prototypes = ((rng.normal(size=(n, features)) + offset) * scale for n in (rows, units))
     expected = reference.ranked(x, prototypes).reshape(rows, units)
-    for find in (nearest.nearest, nearest.in_graph):
-        assert_array_equal(find(x, prototypes), expected[:, :1])
+    for find in (nearest.nearest, nearest.in_graph, shortlist.in_float64):
+        assert_array_equal(find(x, prototypes, 1), expected[:, :1])
         assert_array_equal(find(x, prototypes, 2), expected[:, :2])
 
 
@@ -64,6 +65,7 @@ def test_every_search_equals_brute_force(rng, kind, dtype, any_job):
     assert few_features.suits(*prototypes.shape)
     assert_array_equal(nearest.nearest(x, prototypes), expected[:, :1])
     assert_array_equal(in_a_graph(x, prototypes), expected[:, :1])
+    assert_array_equal(in_a_users_graph(x, prototypes), expected[:, :1])
     assert_array_equal(nearest.nearest(x, prototypes, 2), expected)
 
 
@@ -103,9 +105,21 @@ def test_rows_that_are_not_finite_have_no_unit(rng, any_job):
     x[[3, 9000, 19_999], 1], expected[[3, 9000, 19_999]] = [np.nan, np.inf, -np.inf], -1
     assert_array_equal(nearest.nearest(x, prototypes), expected)
     assert_array_equal(in_a_graph(x, prototypes), expected)
+    assert_array_equal(in_a_users_graph(x, prototypes), expected)
 
 
-def test_tf32_products_change_no_winner(rng, tf32_products):
-    x, prototypes = rng.normal(size=(8000, 20)).astype(np.float32), rng.normal(size=(300, 20))
-    assert_array_equal(nearest.in_graph(x, prototypes, 2), brute_force(x, prototypes))
+@pytest.mark.parametrize("kind", HARD)
+def test_the_compiled_search_is_exact_under_tf32(rng, kind, tf32_products, monkeypatch):
+    monkeypatch.setattr(nearest, "LARGE_JOB", 0)
+    x, prototypes = (
+        HARD[kind](rng.normal(size=(n, 3)), rng.integers(-1, 2, (n, 3))) for n in (20_000, 150)
+    )
+    x = x.astype(np.float32)
+    assert_array_equal(nearest.nearest(x, prototypes, 2), brute_force(x, prototypes))
+
+
+def test_a_gpu_leaves_next_to_no_rows_to_the_host(rng, tf32_products):
+    x, prototypes = rng.normal(size=(8000, 34)).astype(np.float32), rng.normal(size=(300, 34))
+    found = shortlist.in_float32(x, prototypes, 1).numpy()[:, 0]
+    assert np.mean(found == brute_force(x, prototypes)[:, 0]) > 0.999
     assert tf32_products

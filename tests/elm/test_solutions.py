@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import tfsom
-from tfsom.core import graphs
 from tfsom.elm import sums, trainer
 
 ACTIVATIONS = {
@@ -83,10 +82,9 @@ def test_few_features_many_units_and_a_large_c(rng, tries_float32, rows, C):
 def test_float32_is_kept_where_it_suffices(rng, tries_float32, tf32, request):
     if tf32:
         request.getfixturevalue("tf32_products")
-        assert graphs.tf32_in_use()
     elm, x, y, h = problem(rng, 5000, 100, 100, C=1)
     elm.fit(x, y, verbose=0)
-    assert tries_float32 == [tf.float32]
+    assert tries_float32 == [tf.float64 if tf32 else tf.float32]
     assert_allclose(elm.predict(x), h @ ridge(h, y, 1), atol=1e-4)
 
 

@@ -18,7 +18,7 @@ import tfsom  # noqa: E402
 from tests.cases import CASES, ROWS, TARGETS, fitted, flat_weights  # noqa: E402
 from tfsom.core.data import sampling  # noqa: E402
 from tfsom.core.data.read import read  # noqa: E402
-from tfsom.core.distribute import shards, workers  # noqa: E402
+from tfsom.core.distribute import shards  # noqa: E402
 from tfsom.elm import trainer  # noqa: E402
 
 job, folder = sys.argv[1], pathlib.Path(sys.argv[2])
@@ -111,7 +111,7 @@ def every_model():
     failures()
 
     # From here on no worker can hold its rows, so they are summed where they are.
-    hold, sizes, exchange = sampling.hold, [], workers.add_up
+    hold, sizes, exchange = sampling.hold, [], replicas._all_reduced
     sampling.hold = lambda rows, _, rng, *more: hold(rows, 20, rng, 0)
     trainer.LEAVE_ONE_OUT_VALUES = 0
     for name in ("elm", "auto elm"):
@@ -131,7 +131,13 @@ def every_model():
     results["copies"] = regressor(copies).predict([[1]])
     with strategy.scope():
         som = tfsom.SelfOrganizingMap(4, 5, exact=True, init=ROWS[::10][:20])
-    workers.add_up = lambda s, part: sizes.append(np.size(part)) or exchange(s, part)
+
+    def counted(towers, totals):
+        if not towers.alone:
+            sizes.extend(map(np.size, tf.nest.flatten(totals)))
+        return exchange(towers, totals)
+
+    replicas._all_reduced = counted
     som.fit(*files(), epochs=4, verbose=0)
     results["streamed som"], results["sizes"] = som.output_weights, [n for n in sizes if n > 1]
 

@@ -61,6 +61,7 @@ class Classifier(Model):
         if "classes" not in layout:
             raise ValueError("A classifier gets its classes from `fit` or from `tfsom.load`.")
         self._classes: np.ndarray = layout["classes"]
+        self.supports_jit = self._classes.dtype.kind in "biuf"  # XLA has no strings.
         self.sharpness = self.add_weight(
             shape=(), initializer="ones", dtype="float64", trainable=False, name="sharpness"
         )

@@ -1,4 +1,4 @@
-"""TensorFlow graphs that are traced once, serve every shape and work block by block."""
+"""TensorFlow graphs that are traced once and serve every shape."""
 
 import dataclasses
 import functools
@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks
-
-# Enough blocks to hide the gaps between small ops, few enough to bound memory.
-BLOCKS_IN_FLIGHT = 4
+from tfsom.core import checks, devices
 
 
 @dataclasses.dataclass(eq=False)
@@ -25,9 +22,13 @@ _input = functools.cache(_Input)
 
 
 def traced(
-    function: Callable[..., Any], *, differentiable: bool = True, executor: str = ""
+    function: Callable[..., Any],
+    *,
+    differentiable: bool = True,
+    executor: str = "",
+    jit_compile: bool | None = None,
 ) -> Callable[..., Any]:
-    """Run `function` as a graph, traced once for each dtype and rank of its tensors.
+    """Run `function` as a graph, traced once for each device, and dtype and rank of its tensors.
 
     Arguments are positional. Tensors and NumPy values, also inside named tuples, are inputs of
     the graph; anything else is a hashable constant in it. A new model or a ragged last batch
@@ -35,8 +36,9 @@ def traced(
     """
 
     @functools.cache
-    def graph(signature: tuple[Any, ...], gpu: bool, tf32: bool) -> Any:
+    def graph(signature: tuple[Any, ...], device: devices.Device) -> Any:
         def bound(*tensors: tf.Tensor) -> Any:
+            devices.build_for(device)
             inputs = iter(tensors)
             return function(
                 *map_tuples(lambda s: next(inputs) if isinstance(s, _Input) else s, signature)
@@ -46,7 +48,8 @@ def traced(
         inputs = [s for s in tf.nest.flatten(signature) if isinstance(s, _Input)]
         specs = [tf.TensorSpec([None] * s.rank, s.dtype) for s in inputs]
         with tf.experimental.function_executor_type(executor):
-            return tf.function(bound, autograph=False).get_concrete_function(*specs)
+            own = tf.function(bound, autograph=False, jit_compile=jit_compile)
+            return own.get_concrete_function(*specs)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -59,8 +62,12 @@ def traced(
             tensors.append(value)
             return _input(value.dtype, value.ndim)
 
-        concrete = graph(map_tuples(describe, arguments), has_gpu(), tf32_in_use())
-        if differentiable or has_gpu() or not tf.executing_eagerly():
+        device = devices.current()
+        concrete = graph(map_tuples(describe, arguments), device)
+        if differentiable or device.gpu or not tf.executing_eagerly():
+            return concrete(*tensors)
+        # As one op, it would first fetch each tower's rows.
+        if len({tensor.device for tensor in tensors}) > 1:
             return concrete(*tensors)
         return _run_as_op(concrete, tensors, executor)
 
@@ -75,6 +82,21 @@ def lean(function: Callable[..., Any]) -> Callable[..., Any]:
 def serial(function: Callable[..., Any]) -> Callable[..., Any]:
     """`lean` on the calling thread, for a loop of ops so small that waking another costs more."""
     return traced(function, differentiable=False, executor="SINGLE_THREADED_EXECUTOR")
+
+
+def compiled_on_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a part of a graph: on a GPU one XLA program for each shape, and elsewhere as it is.
+
+    Its arguments are as for `traced`. Uncompiled, its int32 ops would run on the host, which would
+    wait for the GPU.
+    """
+    compiled = traced(function, jit_compile=True)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return (compiled if devices.current().gpu else function)(*arguments)
+
+    return call
 
 
 def _run_as_op(concrete: Any, tensors: list[tf.Tensor], executor: str) -> Any:
@@ -112,17 +134,6 @@ def read(weight: Any) -> tf.Tensor:
     return tf.convert_to_tensor(weight.value)
 
 
-@functools.cache
-def has_gpu() -> bool:
-    """Whether TensorFlow will place work on a GPU."""
-    return bool(tf.config.get_visible_devices("GPU"))
-
-
-def tf32_in_use() -> bool:
-    """Whether float32 matrix products may round their inputs to a 10-bit mantissa."""
-    return has_gpu() and tf.config.experimental.tensor_float_32_execution_enabled()
-
-
 def repeat(
     function: Callable[[tf.Tensor, Any], Any], state: Any, count: tf.Tensor, in_flight: int = 1
 ) -> Any:
@@ -142,82 +153,3 @@ def _shaped_like(new: Any, old: Any) -> Any:
     if isinstance(new, tf.Tensor):
         new.set_shape(old.shape)
     return new
-
-
-def block_rows(row_size: tf.Tensor) -> tf.Tensor:
-    """How many rows of `row_size` values make a block: cache-sized on a CPU, large on a GPU."""
-    # A multiple of 16 keeps slices aligned, so that they are views and not copies.
-    return ((2**25 if has_gpu() else 2**20) // row_size // 16 + 1) * 16
-
-
-def block(x: tf.Tensor, start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-    """x[start:stop] of a matrix, as a view. A plain slice copies narrow rows one by one."""
-    width = tf.shape(x, tf.int64)[1]
-    first, last = (tf.cast(row, tf.int64) * width for row in (start, stop))
-    return tf.reshape(tf.reshape(x, [-1])[first:last], [-1, width])
-
-
-def map_blocks(
-    function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
-    rows: tf.Tensor,
-    size: tf.Tensor | int,
-    dtype: tf.DType,
-) -> tf.Tensor:
-    """Join the vectors `function(start, stop)` over blocks of `size` that cover `rows` rows."""
-    count = (rows + size - 1) // size
-    empty = tf.TensorArray(dtype, size=count, infer_shape=False, element_shape=[None])
-
-    def append(parts: tf.TensorArray, start: tf.Tensor, stop: tf.Tensor) -> tf.TensorArray:
-        return parts.write(start // size, function(start, stop))
-
-    return fold_blocks(append, empty, rows, size).concat()
-
-
-def map_rows(
-    function: Callable[[tf.Tensor], tf.Tensor],
-    x: tf.Tensor,
-    row_size: tf.Tensor,
-    dtype: tf.DType,
-    width: tf.Tensor | None = None,
-) -> tf.Tensor:
-    """`function(x)` block by block, for one that maps rows to rows of `width`, or of x's width."""
-
-    def flat(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(function(block(x, start, stop)), [-1])
-
-    joined = map_blocks(flat, tf.shape(x)[0], block_rows(row_size), dtype)
-    return tf.reshape(joined, [-1, tf.shape(x)[1] if width is None else width])
-
-
-def map_even_blocks(
-    function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, row_size: tf.Tensor, width: int
-) -> tf.Tensor:
-    """As `map_rows` for an int32 result, with rows of zeros added so that all blocks are alike.
-
-    So it compiles under XLA.
-    """
-    rows, features = tf.unstack(tf.shape(x), 2)
-    count = rows // block_rows(row_size) + 1
-    size = (rows + count - 1) // count
-    padded = tf.pad(tf.reshape(x, [-1]), [[0, (count * size - rows) * features]])
-    blocks = tf.reshape(padded, [count, size, features])
-    empty = tf.TensorArray(tf.int32, count, infer_shape=False)
-    parts = repeat(lambda i, own: own.write(i, function(blocks[i])), empty, count, BLOCKS_IN_FLIGHT)
-    return tf.reshape(parts.stack(), [-1, width])[:rows]
-
-
-def fold_blocks(
-    function: Callable[[Any, tf.Tensor, tf.Tensor], Any],
-    state: Any,
-    rows: tf.Tensor,
-    size: tf.Tensor | int,
-) -> Any:
-    """Run `state = function(state, start, stop)` over blocks of `size` that cover `rows` rows."""
-
-    def step(start: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        stop = tf.minimum(start + size, rows)
-        return stop, function(state, start, stop)
-
-    return tf.while_loop(
-        lambda start, _: start < rows, step, (0, state), parallel_iterations=BLOCKS_IN_FLIGHT
-    )[1]

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from tfsom.core import checks
 from tfsom.core.checks import DataError
@@ -114,9 +113,7 @@ def check_class_weight(option: Any) -> ClassWeight:
 def class_weights(option: ClassWeight, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """A factor for each class, given each one's total sample weight."""
     if option == "balanced":
-        met = np.flatnonzero(totals)
-        balanced = compute_class_weight(option, classes=met, y=met, sample_weight=totals[met])
-        return np.bincount(met, balanced, len(classes))
+        return (totals > 0) * totals[totals > 0].mean() / np.where(totals > 0, totals, 1)
     factors = np.ones(len(classes))
     for label, weight in option if isinstance(option, list) else []:
         try:

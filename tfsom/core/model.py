@@ -16,7 +16,7 @@ from tfsom.core.data import sampling
 from tfsom.core.data.columns import Features
 from tfsom.core.data.read import read
 from tfsom.core.data.rows import Rows
-from tfsom.core.distribute import shards, workers
+from tfsom.core.distribute import replicas, shards, workers
 from tfsom.core.progress import RowCounter
 from tfsom.core.training.backup import Backup
 from tfsom.core.training.loop import Loop
@@ -38,6 +38,10 @@ class Model(BaseModel):
 
     def _trainer(self, request: Request) -> Trainer:
         raise NotImplementedError
+
+    def _own_device(self) -> Any:
+        """The scope of the first tower of the strategy that the model was made under."""
+        return replicas.Towers(self.distribute_strategy).scope()
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:
         """What a user passed as rows; the arguments are those of `read`."""
@@ -103,7 +107,7 @@ class Model(BaseModel):
     ) -> keras.callbacks.History:
         strategy, folder = self.distribute_strategy, arguments.backup_dir
         checks.same_process()
-        with self._one_fit_at_a_time, workers.together(strategy):
+        with self._one_fit_at_a_time, self._own_device(), workers.together(strategy):
             request = self._request(x, y, arguments, partial, classes)
             backup = None if folder is None else Backup(folder, strategy)
             if backup and backup.facts:
@@ -204,7 +208,9 @@ class Model(BaseModel):
         verbose: int | str = 0,
     ) -> list[float] | Logs:
         """`loss` and the model's other measures over all rows: a list, as in Keras, or a dict."""
-        logs = self.snapshot().measure(self._read(x, y, sample_weight, batch_size, self.labelled))
+        with self._own_device():
+            rows = self._read(x, y, sample_weight, batch_size, self.labelled)
+            logs = self.snapshot().measure(rows)
         if verbose:
             print(" - ".join(f"{name}: {value:.4g}" for name, value in logs.items()))
         return logs if return_dict else list(logs.values())
@@ -243,7 +249,8 @@ class Model(BaseModel):
         """`function` of each block of `x`, joined. It works with `width` values for each row."""
         rows, result, done = self._read(x, batch_size=batch_size), np.zeros(0), 0
         for block in rows.blocks(width):
-            part = np.asarray(function(block.x))
+            with self._own_device():
+                part = np.asarray(function(block.x))
             shape = max(rows.count, done + len(part)), *part.shape[1:]
             what = f"A result of {' × '.join(f'{side:,}' for side in shape)}"
             checks.room_for(what, part.itemsize * math.prod(shape), "Ask for fewer rows at a time.")

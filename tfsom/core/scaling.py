@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, graphs
 from tfsom.core.data.rows import Batch
 from tfsom.core.distribute import replicas
 from tfsom.core.search import distances
@@ -83,7 +83,7 @@ def _power_sums(batch: Batch, origin: tf.Tensor, order: int, gaps: bool) -> list
     weight = tf.ones([rows], tf.float64) if batch.weight is None else batch.weight
 
     def add(sums: list[tf.Tensor], start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
-        block = tf.cast(graphs.block(batch.x, start, stop), tf.float64)
+        block = tf.cast(blocks.block(batch.x, start, stop), tf.float64)
         block = distances.centred(block, origin, tf.float64)
         block, *mask = distances.observed(block) if gaps else [block]
         powers = [*mask, *itertools.accumulate([block] * order, tf.multiply)]
@@ -91,7 +91,7 @@ def _power_sums(batch: Batch, origin: tf.Tensor, order: int, gaps: bool) -> list
         return [total + part for total, part in zip(sums, parts, strict=True)]
 
     zeros = [tf.zeros_like(origin)] * (order + gaps)
-    sums = graphs.fold_blocks(add, zeros, rows, graphs.block_rows(8 * features))
+    sums = blocks.fold_blocks(add, zeros, rows, blocks.block_rows(8 * features))
     return sums if gaps else [tf.reduce_sum(weight), *sums]
 
 

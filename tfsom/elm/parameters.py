@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, devices, graphs
 from tfsom.core.calibration import CalibrationRows
 from tfsom.core.layers import SavedValue
 from tfsom.core.scaling import Scaling
@@ -84,8 +84,10 @@ def _values(x: tf.Tensor, layers: Layers) -> tf.Tensor:
             return tf.cast(distances.product(tf.transpose(hidden(block)), weights), tf.float64)
 
         size = tf.reduce_max(tf.shape(kernel)) // 4 + 1
-        return graphs.map_rows(rows, x, size, tf.float64, tf.shape(beta)[1])
+        return blocks.map_rows(rows, x, size, tf.float64, tf.shape(beta)[1])
 
+    if not devices.current().known:  # It may run in TF32.
+        return compute(tf.float64) * targets.scale + targets.mean
     # Large weights cancel each other, and would magnify float32's rounding of H. It takes many
     # rows for its speed to matter.
     tame = tf.reduce_max(tf.norm(scaled, axis=1)) < 30

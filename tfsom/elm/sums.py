@@ -72,7 +72,9 @@ def as_product(
 ) -> Sums:
     """MᵀM summed over batches and towers: blocks in the dtype of `hidden`, their sum in float64."""
     units = len(hidden.bias)
-    blocks = _blocks(batches, max(BLOCK_VALUES // max(hidden.kernel.shape), 1024) // 64 * 64)
+    blocks = _blocks(
+        batches, towers.turns()[1] * max(BLOCK_VALUES // max(hidden.kernel.shape), 1024) // 64 * 64
+    )
     first = next(blocks)
     # Rounding grows with the size of the terms, so H is summed around a guess at its mean.
     shift = tf.reduce_mean(hidden(graphs.as_tensor(first.x[:256])), axis=1)
@@ -80,7 +82,7 @@ def as_product(
     blocks = itertools.chain([first], blocks)
     flat, tally = replicas.sum_over(towers, _lower_strips, blocks, hidden, shift)
     matrix = _symmetric(flat.numpy(), units + first.y.shape[1] + 1)
-    precision = np.finfo(shift.dtype.as_numpy_dtype).eps * (4 if graphs.tf32_in_use() else 1)
+    precision = np.finfo(shift.dtype.as_numpy_dtype).eps
     # Each block's sums are off by about one last digit, and blocks err independently.
     block_share = block_rows / max(int(tally[0]), 1)
     noise = precision * matrix.diagonal()[:units].mean() * np.sqrt(block_share)

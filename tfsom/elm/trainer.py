@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, garbage_collection, graphs, scaling
+from tfsom.core import checks, devices, garbage_collection, graphs, scaling
 from tfsom.core.checks import DataError
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
@@ -153,7 +153,9 @@ class ELMTrainer(Trainer):
         keep_rows = math.inf if dual else self.most_left_out
         # `partial_fit` gets no second look at its rows, so it takes the most precise way at once.
         if not (count <= keep_rows or self.request.partial or self.options.C is None):
-            if count * units * (units + self.rows.features.width) > FLOAT32_WORK:
+            work = count * units * (units + self.rows.features.width)
+            # Tensor cores truncate their sums, which over a block of rows costs too many digits.
+            if work > FLOAT32_WORK and not devices.current().tf32:
                 with np.errstate(all="ignore"):
                     rough = sums.as_product(towers, self._batches(), self._hidden(tf.float32))
                 yield rough

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.spatial.distance
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, graphs
 from tfsom.core.data.rows import Batch
 from tfsom.core.search import distances
 from tfsom.glvq import metrics
@@ -57,7 +57,7 @@ class Rivalry(NamedTuple):
             members(prototype_classes),
             barred,
             np.float64(slope),
-            np.int32(prototype_classes),
+            np.asarray(prototype_classes, np.int32),
             np.float32(~placed[:, None]),
         )
         return cls._make([*map(tf.constant, parts), dense])
@@ -71,13 +71,13 @@ def sums(
     (x, y, weight), weights = batch, [w for w in (prototypes, omega) if w is not None]
 
     def add(totals: list[tf.Tensor], start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
-        block = Batch(graphs.block(x, start, stop), y[start:stop], weight[start:stop])
+        block = Batch(blocks.block(x, start, stop), y[start:stop], weight[start:stop])
         parts = zip(totals, block_sums(block, rivalry, *weights), strict=True)
         return [tf.ensure_shape(a + b, a.shape) for a, b in parts]
 
     zeros = [tf.zeros([3], tf.float64), *map(tf.zeros_like, weights)]
-    size = graphs.block_rows(2 * metrics.values_per_row(prototypes, omega))
-    return graphs.fold_blocks(add, zeros, tf.shape(x)[0], size)
+    size = blocks.block_rows(2 * metrics.values_per_row(prototypes, omega))
+    return blocks.fold_blocks(add, zeros, tf.shape(x)[0], size)
 
 
 def block_sums(batch: Batch, rivalry: Rivalry, *given: tf.Tensor) -> list[tf.Tensor]:

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import classifier, graphs
+from tfsom.core import blocks, classifier, graphs
 from tfsom.core.calibration import CalibrationRows
 from tfsom.core.data.rows import Rows
 from tfsom.core.distribute import replicas
 from tfsom.core.layers import SavedValue
 from tfsom.core.scaling import Scaling
 from tfsom.core.training.optimizer import KerasOptimizer
-from tfsom.glvq import cost, layers, metrics, solvers
+from tfsom.core.training.trainer import mean_loss_and_accuracy
+from tfsom.glvq import cost, layers, metrics
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Parameters(NamedTuple):
     def measure(self, rows: Rows) -> dict[str, float]:
         scaled = (batch._replace(x=self.scaling(batch.x)) for batch in rows.batches())
         batches = (classifier.encoded(batch, self.classes) for batch in scaled)
-        return solvers.measure(replicas.Towers(), batches, self.rivalry, self.weights)
+        sums = replicas.sum_over(replicas.Towers(), cost.sums, batches, self.rivalry, *self.weights)
+        return mean_loss_and_accuracy(sums[0])
 
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return classifier.outputs(self, x)
@@ -83,6 +85,6 @@ def _by_class(
         return tf.concat([squared, tf.cast(nearest, tf.float64)], axis=1)
 
     size = tf.size(members) + metrics.values_per_row(weights[0], weights[-1])
-    joined = graphs.map_rows(both, x, size, tf.float64, 2 * tf.size(placed))
+    joined = blocks.map_rows(both, x, size, tf.float64, 2 * tf.size(placed))
     squared, nearest = tf.split(joined, 2, axis=1)
     return squared, tf.cast(nearest, tf.int32)

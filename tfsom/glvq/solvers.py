@@ -1,13 +1,11 @@
 """Two ways to lower the cost. Both work on scaled rows whose `y` are class positions."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
-from tfsom.core.data.rows import Batch
+from tfsom.core import devices, graphs
 from tfsom.core.distribute import replicas
 from tfsom.core.training.optimizer import Adam, Descent, KerasOptimizer, Tensors
 from tfsom.core.training.trainer import Logs, mean_loss_and_accuracy
@@ -19,13 +17,9 @@ DEFAULT_RATE = 0.02
 SERIAL_VALUES = 2**19
 
 
-def measure(
-    towers: replicas.Towers, batches: Iterable[Batch], rivalry: cost.Rivalry, weights: Tensors
-) -> Logs:
+def measure(rows: replicas.Placed, rivalry: cost.Rivalry, weights: Tensors) -> Logs:
     """The mean cost and the accuracy."""
-    return mean_loss_and_accuracy(
-        replicas.sum_over(towers, cost.sums, batches, rivalry, *weights)[0]
-    )
+    return mean_loss_and_accuracy(replicas.sum_of(cost.sums, rows, rivalry, *weights)[0])
 
 
 def lbfgs_slots(weights: Tensors) -> lbfgs.Search:
@@ -33,33 +27,27 @@ def lbfgs_slots(weights: Tensors) -> lbfgs.Search:
 
 
 def lbfgs_epoch(
-    descent: Descent, rows: Batch, rivalry: cost.Rivalry, towers: replicas.Towers
+    descent: Descent, rows: replicas.Placed, rivalry: cost.Rivalry
 ) -> tuple[Descent, Logs]:
     """Five steps on all rows."""
-    values = len(rows.x) * sum(descent.weights[0].shape)
-    small = towers.alone and rivalry.dense and values < SERIAL_VALUES
-    descent = (_serial_steps if small else _steps)(
-        descent, rows, rivalry, None if small else towers
-    )
+    values = len(rows.parts[0].x) * sum(descent.weights[0].shape)
+    lone_cpu = rows.towers.alone and not devices.current().gpu
+    small = lone_cpu and rivalry.dense and values < SERIAL_VALUES
+    descent = (_serial_steps if small else _steps)(descent, rows, rivalry, small)
     return descent, mean_loss_and_accuracy(descent.slots[1])
 
 
 def _lbfgs_steps(
-    descent: Descent, rows: Batch, rivalry: cost.Rivalry, towers: replicas.Towers | None
+    descent: Descent, rows: replicas.Placed, rivalry: cost.Rivalry, one_block: bool
 ) -> Descent:
-    """Without `towers`, the rows are one block."""
     sizes, shapes = ([f(weight) for weight in descent.weights] for f in (tf.size, tf.shape))
 
     def weights_at(point: tf.Tensor) -> Tensors:
         return tuple(map(tf.reshape, tf.split(point, sizes, num=len(sizes)), shapes))
 
     def means(point: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        if towers is None:
-            totals, *gradients = cost.block_sums(rows, rivalry, *weights_at(point))
-        else:
-            totals, *gradients = replicas.sum_over(
-                towers, cost.sums, [rows], rivalry, *weights_at(point)
-            )
+        sums = cost.block_sums if one_block else cost.sums
+        totals, *gradients = replicas.sum_of(sums, rows, rivalry, *weights_at(point))
         gradient = tf.concat([tf.reshape(part, [-1]) for part in gradients], axis=0)
         return totals / totals[2], gradient / totals[2]
 
@@ -72,9 +60,8 @@ _steps, _serial_steps = graphs.lean(_lbfgs_steps), graphs.serial(_lbfgs_steps)
 
 def minibatch_epoch(
     descent: Descent,
-    rows: Batch,
+    rows: replicas.Placed,
     rivalry: cost.Rivalry,
-    towers: replicas.Towers,
     optimizer: Adam | KerasOptimizer,
     order: np.ndarray,
     size: int,
@@ -84,7 +71,7 @@ def minibatch_epoch(
     steps = -(-len(order) // size)
     # Batches of about one size, each divided by the same number, so that all rows count fairly.
     batches = np.pad(order, (0, -len(order) % steps), constant_values=-1).reshape(-1, steps).T
-    shared = rows, np.float64(len(order) / steps), rivalry, towers
+    shared = rows, np.float64(len(order) / steps), rivalry
     descent, sums = optimizer.run(_gradients, descent, batches, np.full(steps, rate), *shared)
     return descent, mean_loss_and_accuracy(sums)
 
@@ -93,12 +80,9 @@ def _gradients(
     descent: Descent,
     chosen: tf.Tensor,
     _: tf.Tensor,
-    rows: Batch,
+    rows: replicas.Placed,
     per_batch: tf.Tensor,
     rivalry: cost.Rivalry,
-    towers: replicas.Towers,
 ) -> tuple[Any, ...]:
-    x, y, weight = (tf.gather(part, tf.maximum(chosen, 0)) for part in rows)
-    batch = Batch(x, y, tf.where(chosen < 0, tf.zeros_like(weight), weight))
-    sums, *gradients = replicas.sum_over(towers, cost.sums, [batch], rivalry, *descent.weights)
+    sums, *gradients = replicas.sum_of(cost.sums, rows.at(chosen), rivalry, *descent.weights)
     return sums, tuple(part / per_batch for part in gradients), ()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs, labels, scaling
+from tfsom.core import blocks, checks, graphs, labels, scaling
 from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
 from tfsom.core.checks import DataError
 from tfsom.core.classifier import encoded, find_classes
@@ -62,7 +62,8 @@ class GLVQTrainer(Trainer):
             self.epochs = LARGE_DATA_EPOCHS
         if not request.partial:
             self.stopping = Stopping(self.options.stop_by, self.options.min_delta)
-        self.resident: Batch | None = None
+        self.resident = self.towers.place(self.rows.data)
+        self.held_out = self.validation and self.towers.place(self.validation.data)
 
     def preview(self) -> ArrayRows:
         return sampling.fixed_sample(self.held, PREVIEW_ROWS)
@@ -96,14 +97,11 @@ class GLVQTrainer(Trainer):
 
     def run(self, state: Descent, first: int, last: int) -> tuple[Descent, list[Logs]]:
         if self.uses_lbfgs:
-            state, logs = solvers.lbfgs_epoch(state, self._tensors(), self.rivalry, self.towers)
+            state, logs = solvers.lbfgs_epoch(state, self.resident, self.rivalry)
         else:
             state, logs = self._minibatch_epoch(state, first)
-        if self.validation is not None:
-            batches = self.validation.batches()
-            logs |= as_validation(
-                solvers.measure(self.towers, batches, self.rivalry, state.weights)
-            )
+        if self.held_out:
+            logs |= as_validation(solvers.measure(self.held_out, self.rivalry, state.weights))
         return state, [logs]
 
     def parameters(self, state: Descent) -> Parameters:
@@ -144,15 +142,9 @@ class GLVQTrainer(Trainer):
         rng = request.rng_of(epoch)
         if epoch and not self.holds_all and self.validation is None:
             self.rows = self._prepared(sampling.hold(request.rows, 1, rng.spawn(1)[0])[0])
-            self.resident = None
+            self.resident = self.towers.place(self.rows.data)
         steps = rng.permutation(len(self.rows)), request.step_rows(len(self.rows)), rate
-        return solvers.minibatch_epoch(
-            state, self._tensors(), self.rivalry, self.towers, self.optimizer, *steps
-        )
-
-    def _tensors(self) -> Batch:
-        self.resident = self.resident or Batch(*map(graphs.as_tensor, self.rows.data))
-        return self.resident
+        return solvers.minibatch_epoch(state, self.resident, self.rivalry, self.optimizer, *steps)
 
     def _scaling(self, rows: Rows) -> scaling.Scaling:
         # One factor for all features changes no ratio of distances, and spares the solvers any
@@ -217,6 +209,6 @@ class GLVQTrainer(Trainer):
 
 @graphs.traced
 def _scaled(scale: scaling.Scaling, x: tf.Tensor) -> tf.Tensor:
-    return graphs.map_rows(
+    return blocks.map_rows(
         lambda block: scale(block, tf.float32), x, 8 * tf.shape(x)[1], tf.float32
     )

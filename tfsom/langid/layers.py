@@ -83,6 +83,7 @@ class LanguageFeatures(keras.layers.Layer):
     ) -> None:
         # The table is summed in float32, whatever the dtype policy.
         super().__init__(**keywords | {"dtype": "float32"})
+        self.supports_jit = False  # XLA has no strings.
         self.settings = Settings(
             checks.integer("ngrams", ngrams, minimum=0),
             checks.integer("buckets", buckets, minimum=2),

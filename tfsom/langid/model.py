@@ -56,6 +56,7 @@ class LanguageIdentifier(Model):
         **unknown: Any,
     ) -> None:
         super().__init__(locals())
+        self.supports_jit = False  # XLA has no strings.
 
     @classmethod
     def pretrained(cls, languages: Codes = None) -> Self:

@@ -1,15 +1,13 @@
 """The feed-forward network: one hidden layer and a softmax."""
 
 import dataclasses
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs
+from tfsom.core import checks
 from tfsom.core.data.rows import Batch
-from tfsom.core.distribute import replicas
 from tfsom.core.search import distances
 
 ACTIVATIONS = {"relu": tf.nn.relu, "sigmoid": tf.sigmoid, "tanh": tf.tanh}
@@ -70,28 +68,17 @@ def logits(x: tf.Tensor, activation: str, *weights: tf.Tensor) -> tf.Tensor:
     return tf.nn.bias_add(hidden @ weights[2], weights[3])
 
 
-def sums(
-    towers: replicas.Towers, batch: Batch, activation: str, weights: tuple[tf.Tensor, ...]
-) -> list[tf.Tensor]:
+def sums(batch: Batch, activation: str, *weights: tf.Tensor) -> list[tf.Tensor]:
     """Weighted sums: [cross-entropy, correct rows, 1], then the gradients for x and each weight.
 
     `batch.y`, (rows, classes), is each row's weight as each class.
     """
-    # The towers share out row numbers, so that their gradients for x add up too.
-    numbered = batch._replace(x=tf.range(tf.shape(batch.y)[0]))
-    return replicas.sum_over(towers, _sums, [numbered], activation, batch.x, *weights)
-
-
-@graphs.traced
-def _sums(batch: Batch, activation: str, x: tf.Tensor, *weights: tf.Tensor) -> list[Any]:
     share = tf.reduce_sum(batch.y, axis=1)
     targets = batch.y * tf.math.reciprocal_no_nan(share)[:, None]
-    # A copy on this tower, since the gradient of `gather` must lie where its input does.
-    x = tf.identity(x)
     with tf.GradientTape() as tape:
-        tape.watch([x, *weights])
-        scores = logits(tf.gather(x, batch.x), activation, *weights)
+        tape.watch([batch.x, *weights])
+        scores = logits(batch.x, activation, *weights)
         loss = tf.reduce_sum(share * tf.nn.softmax_cross_entropy_with_logits(targets, scores))
     correct = distances.in_each_row(batch.y, tf.argmax(scores, axis=1, output_type=tf.int32))
     totals = tf.stack([loss, tf.reduce_sum(correct), tf.reduce_sum(share)])
-    return [totals, *map(tf.convert_to_tensor, tape.gradient(loss, [x, *weights]))]
+    return [totals, *tape.gradient(loss, [batch.x, *weights])]

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import classifier, graphs, labels, saving, scaling
+from tfsom.core import blocks, classifier, graphs, labels, saving, scaling
 from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
 from tfsom.core.classifier import Classifier
 from tfsom.core.data import sampling
@@ -96,7 +96,7 @@ def _scores(x: tf.Tensor, scale: scaling.Scaling, activation: str, *weights: Any
     def rows(block: tf.Tensor) -> tf.Tensor:
         return tf.cast(network.logits(scale(block, tf.float32), activation, *weights), tf.float64)
 
-    return graphs.map_rows(
+    return blocks.map_rows(
         rows, x, tf.reduce_sum(tf.shape(weights[0])), tf.float64, tf.size(weights[-1])
     )
 
@@ -120,7 +120,7 @@ class _Trainer(Trainer):
         self.scaling = scaling.moments(self.towers, self.held.batches()).scaling()
         _, y, weight = classifier.encoded(self.held.data, self.classes, factors)
         x = concatenate(list(self.held.batches())).x
-        self.rows = Batch(*map(graphs.as_tensor, (x, y, np.float32(weight / weight.mean()))))
+        self.rows = self.towers.place(Batch(x, y, np.float32(weight / weight.mean())))
         sample = sampling.fixed_sample(request.validation or self.held, CALIBRATION_ROWS).data
         sample = classifier.encoded(sample._replace(x=sample.x.astype(np.float64)), self.classes)
         self.calibration = CalibrationRows(sample, from_start=True)
@@ -147,22 +147,22 @@ class _Trainer(Trainer):
         steps = max(-(-count // size), LEAST_STEPS)
         order = np.resize(request.rng_of(first).permutation(count), (steps, size))
         rates = np.full(steps, self.options.learning_rate * pace(first / request.epochs))
-        shared = self.rows, self.scaling, self.options.activation, self.towers
+        shared = self.rows, self.scaling, self.options.activation
         state, sums = Adam().run(_gradients, state, order, rates, *shared)
         return state, [mean_loss_and_accuracy(sums)]
 
 
 def _gradients(
-    descent: Descent,
-    chosen: tf.Tensor,
-    _: tf.Tensor,
-    rows: Batch,
-    scale: scaling.Scaling,
-    activation: str,
-    towers: replicas.Towers,
+    descent: Descent, chosen: tf.Tensor, _: tf.Tensor, rows: replicas.Placed, *shared: Any
 ) -> tuple[Any, ...]:
-    x, y, weight = (tf.gather(part, chosen) for part in rows)
-    targets = tf.one_hot(y, tf.size(descent.weights[-1])) * weight[:, None]
-    batch = Batch(scale(x, tf.float32), targets)
-    sums, _, *gradients = network.sums(towers, batch, activation, descent.weights)
+    sums, *gradients = replicas.sum_of(_sums, rows.at(chosen), *shared, *descent.weights)
     return sums, tuple(part / tf.cast(tf.size(chosen), tf.float32) for part in gradients), ()
+
+
+@graphs.traced
+def _sums(batch: Batch, scale: scaling.Scaling, activation: str, *weights: Any) -> list[tf.Tensor]:
+    targets = tf.one_hot(batch.y, tf.size(weights[-1])) * batch.weight[:, None]
+    totals, _, *gradients = network.sums(
+        Batch(scale(batch.x, tf.float32), targets), activation, *weights
+    )
+    return [totals, *gradients]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, graphs
 from tfsom.langid import network
 from tfsom.langid.layers import Settings
 from tfsom.langid.text import words
@@ -76,6 +76,6 @@ def in_blocks(
         return tf.reshape(function(texts[start:stop]), [-1])
 
     count = tf.size(texts)
-    size = tf.clip_by_value(count // graphs.BLOCKS_IN_FLIGHT + 1, BLOCK_TEXTS // 2, BLOCK_TEXTS)
-    joined = graphs.map_blocks(flat, tf.maximum(count, 1), size, tf.float32)
+    size = tf.clip_by_value(count // blocks.BLOCKS_IN_FLIGHT + 1, BLOCK_TEXTS // 2, BLOCK_TEXTS)
+    joined = blocks.map_blocks(flat, tf.maximum(count, 1), size, tf.float32)
     return tf.reshape(joined, [count, width])

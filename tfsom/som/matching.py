@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, graphs
 from tfsom.core.search import distances
-from tfsom.core.search.distances import NO_UNIT, observed
-from tfsom.core.search.nearest import lowest, nearest
+from tfsom.core.search.distances import NO_UNIT, lowest, observed
+from tfsom.core.search.nearest import nearest
 from tfsom.som.space import Space
 
 
@@ -24,9 +24,11 @@ def best_units(x: Any, codebook: tf.Tensor, space: Space, count: int = 1) -> Any
         if len(rest := np.flatnonzero(found[:, 0] == NO_UNIT)):
             found[rest] = _by_scores(np.asarray(x)[rest], codebook, space, count)
         return found
-    rest = tf.where(found[:, 0] == NO_UNIT)
-    others = _by_scores(tf.gather_nd(x, rest), codebook, space, count)
-    return tf.tensor_scatter_nd_update(found, rest, others)
+    return tf.cond(
+        tf.reduce_any(found == NO_UNIT),
+        lambda: tf.where(found == NO_UNIT, _by_scores(x, codebook, space, count), found),
+        lambda: found,
+    )
 
 
 def match(x: Any, codebook: tf.Tensor, space: Space, count: int = 1) -> tuple[Any, tf.Tensor]:
@@ -75,18 +77,12 @@ def _by_scores(x: tf.Tensor, codebook: tf.Tensor, space: Space, count: int) -> t
         usable = space.usable(z) & ~tf.reduce_any(tf.math.is_inf(z), axis=1)
         return tf.where(usable[:, None], found, NO_UNIT)
 
-    return graphs.map_rows(search, x, tf.reduce_sum(tf.shape(w)), tf.int32, count)
+    return blocks.map_even_blocks(search, x, tf.reduce_sum(tf.shape(w)), count)
 
 
 @graphs.traced
 def _to_units(x: tf.Tensor, codebook: tf.Tensor, space: Space, units: tf.Tensor) -> tf.Tensor:
-    w, units = space.scaled(codebook), units[:, 0]
+    def measure(rows: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
+        return space.metric.squared(*observed(space.scaled(rows)), own, space.share)
 
-    def measure(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        z = space.scaled(tf.cast(graphs.block(x, start, stop), tf.float64))
-        own = tf.gather(w, tf.maximum(units[start:stop], 0))
-        return space.metric.squared(*observed(z), own, space.share)
-
-    size = graphs.block_rows(8 * tf.shape(x)[1])
-    squared = graphs.map_blocks(measure, tf.size(units), size, tf.float64)
-    return tf.where(units < 0, tf.constant(np.nan, tf.float64), squared)
+    return distances.by_unit(measure, x, space.scaled(codebook), units)

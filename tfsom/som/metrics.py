@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, devices
 from tfsom.core.search import distances
 from tfsom.som.targets import Means, Medians
 
@@ -129,9 +129,11 @@ class Manhattan(Euclidean):
     def scores(self, rows: tf.Tensor, w: tf.Tensor, share: Any, complete: bool) -> tf.Tensor:
         (z, v), count = unweighted(rows, tf.shape(w)[1]), tf.shape(rows)[0]
         v, columns = steering(v, share), tf.transpose(w)
+        if devices.current().gpu:  # There, the search around it is compiled.
+            return _absolute_differences(z, v, columns)
         # XLA compiles for each shape, so every block is padded to the same size.
         padding = [
-            [0, tf.maximum(graphs.block_rows(tf.reduce_sum(tf.shape(w))) - count, 0)],
+            [0, tf.maximum(blocks.block_rows(tf.reduce_sum(tf.shape(w))) - count, 0)],
             [0, 0],
         ]
         return tf.cond(

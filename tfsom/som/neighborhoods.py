@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import devices, graphs
 from tfsom.som.grid import SLACK, Grid
 
 KINDS = ("gaussian", "cut_gaussian", "bubble")
@@ -74,6 +74,8 @@ class Smoothing(NamedTuple):
             return tf.add_n([total, *(_product(*own, sums) for own in factors)])
 
         count = tf.reduce_sum(tf.cast(self.levels <= _reach(radius), tf.int32))
+        # A loop whose length depends on a value would wait for the host in each turn.
+        count = tf.size(self.levels) if devices.current().gpu else count
         return graphs.repeat(add, tf.zeros_like(sums), count)
 
 
@@ -83,6 +85,9 @@ def _reach(radius: tf.Tensor) -> tf.Tensor:
 
 def _product(down: tf.Tensor, across: tf.Tensor, sums: tf.Tensor) -> tf.Tensor:
     """(down ⊗ across) · sums, as two small products."""
+    if sums.dtype == tf.float32 and devices.current().tf32:
+        precise = (tf.cast(own, tf.float64) for own in (down, across, sums))
+        return tf.cast(_product(*precise), tf.float32)
     m, shape = tf.shape(down)[0], tf.shape(sums)
     along_rows = tf.matmul(across, tf.reshape(sums, [m, -1, shape[1]]))
     return tf.reshape(tf.matmul(down, tf.reshape(along_rows, [m, -1])), shape)

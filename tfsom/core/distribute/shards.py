@@ -68,11 +68,9 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
         return rows
     # The number of rows, and digests of them in any order and in this one.
     summary, seen = np.zeros(3, np.uint64), 0
-    for batch in rows.batches():
-        hashes, places = (
-            fingerprints.hashes(batch)[-1],
-            np.arange(seen, seen + len(batch.x), dtype=np.uint64),
-        )
+    for batch in rows.pieces():
+        hashes = fingerprints.hashes(batch)[-1]
+        places = np.arange(seen, seen + len(batch.x), dtype=np.uint64)
         parts = len(hashes), hashes.sum(), (hashes * (2 * places + 1)).sum()
         summary += np.array(parts, np.uint64)
         seen += len(hashes)

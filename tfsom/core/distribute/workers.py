@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
 from tfsom.core.checks import DataError
 
 Arrays = Sequence[np.ndarray | None]
@@ -42,7 +41,7 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return count(strategy) == 1 or strategy.extended.should_checkpoint
 
 
-def add_up(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
+def _add_up(strategy: tf.distribute.Strategy, part: tf.Tensor) -> tf.Tensor:
     """The sum of every worker's `part`."""
     return strategy.reduce("SUM", _once_a_worker(strategy, part, tf.zeros_like(part)), None)
 
@@ -66,7 +65,7 @@ def together(strategy: tf.distribute.Strategy) -> Iterator[None]:
 
 def check_in(strategy: tf.distribute.Strategy, error: Exception | None = None) -> None:
     """Wait for all workers. If any brings an `error`, the others raise it too."""
-    if count(strategy) == 1 or not add_up(strategy, tf.constant(float(error is not None))):
+    if count(strategy) == 1 or not _add_up(strategy, tf.constant(float(error is not None))):
         return
     report: Arrays = [None, None]
     if error is not None:
@@ -99,23 +98,19 @@ def exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]
 def _exchange(strategy: tf.distribute.Strategy, arrays: Arrays) -> list[list[Any]]:
     message = _packed(arrays)
     # Collective ops take no bytes.
-    words = np.r_[len(message), np.frombuffer(message + bytes(-len(message) % 8), np.int64)]
-    # A new graph each time: a collective op keeps the shape of its first run.
-    rest = graphs.traced(_gathered)(strategy, words).numpy()
-    messages = []
-    while len(rest):
-        own, rest = np.split(rest, [1 - (-rest[0] // 8)])
-        messages.append(_unpacked(own[1:].tobytes()[: own[0]], len(arrays)))
-    return messages
+    words = np.frombuffer(message + bytes(-len(message) % 8), np.int64)
+    # Each fills its own place among zeros. A gather would need a new graph for each size.
+    place = number(strategy)
+    sizes = _add_up(strategy, tf.one_hot(place, count(strategy), np.int64(len(message)))).numpy()
+    edges = np.r_[0, np.cumsum(-(-sizes // 8))]
+    every = _add_up(strategy, tf.pad(words, [[edges[place], edges[-1] - edges[place + 1]]])).numpy()
+    pairs = zip(edges, sizes, strict=False)
+    return [_unpacked(every[i:].view(np.uint8)[:size], len(arrays)) for i, size in pairs]
 
 
 def from_chief(strategy: tf.distribute.Strategy, value: Any) -> Any:
     """The chief's number or array."""
     return exchange(strategy, [np.asarray(value) if is_chief(strategy) else None])[0][0]
-
-
-def _gathered(strategy: tf.distribute.Strategy, words: tf.Tensor) -> tf.Tensor:
-    return strategy.gather(_once_a_worker(strategy, words, words[:0]), axis=0)
 
 
 def _packed(arrays: Arrays) -> bytes:
@@ -130,8 +125,8 @@ def _packed(arrays: Arrays) -> bytes:
     return buffer.getvalue()
 
 
-def _unpacked(message: bytes, size: int) -> list[Any]:
-    with np.load(io.BytesIO(message)) as file:
+def _unpacked(message: np.ndarray, size: int) -> list[Any]:
+    with np.load(io.BytesIO(message.tobytes())) as file:
         return [
             tf.io.parse_tensor(file[f"text{place}"].tobytes(), tf.string).numpy()
             if f"text{place}" in file

@@ -1,8 +1,11 @@
 """Squared Euclidean distances: all pairs by a matrix product, chosen pairs by subtraction."""
 
+from collections.abc import Callable
+
+import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, devices, graphs
 
 NO_UNIT = -1
 # Beyond this and its inverse, float32 scores overflow or lose their digits.
@@ -32,7 +35,7 @@ def product(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     There each factor is split into a head that TF32 holds exactly and a tail, and
     a·b ≈ head·head + head·tail + tail·head comes from one product three times as deep.
     """
-    if a.dtype == tf.float32 and graphs.tf32_in_use():
+    if a.dtype == tf.float32 and devices.current().tf32:
         a_head, b_head = _tf32_head(a), _tf32_head(b)
         a = tf.concat([a_head, a_head, a - a_head], axis=1)
         b = tf.concat([b_head, b - b_head, b_head], axis=1)
@@ -88,17 +91,35 @@ def without(matrix: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     return tf.tensor_scatter_nd_update(matrix, places, infinite)
 
 
-def chosen_pairs(
-    x: tf.Tensor, rows: tf.Tensor, prototypes: tf.Tensor, units: tf.Tensor
-) -> tf.Tensor:
-    """|x[rows[k]] − prototypes[units[k]]|² in float64, of shape (pairs,). Nothing cancels."""
+def lowest(scores: tf.Tensor, count: int = 1) -> tf.Tensor:
+    """Each row's 1 or 2 lowest columns, (rows, count) int32. Rounding decides a near-tie."""
+    first = tf.argmin(scores, axis=1, output_type=tf.int32)
+    if count == 1:
+        return tf.expand_dims(first, 1)
+    places = tf.stack([tf.range(tf.size(first)), first], axis=1)
+    infinite = tf.fill(tf.shape(first), tf.constant(np.inf, scores.dtype))
+    others = tf.tensor_scatter_nd_update(scores, places, infinite)
+    return tf.stack([first, tf.argmin(others, axis=1, output_type=tf.int32)], axis=1)
 
-    def measure(start: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-        block = tf.cast(tf.gather(x, rows[start:stop]), tf.float64)
-        return squared_norms(block - tf.gather(prototypes, units[start:stop]))
 
-    size = graphs.block_rows(8 * tf.shape(x)[1])
-    return graphs.map_blocks(measure, tf.size(rows), size, tf.float64)
+def reach(rows: tf.Tensor, norms: tf.Tensor, count: tf.Tensor | int) -> tf.Tensor:
+    """How far from the origin each row's winners can lie, given some prototypes' squared norms.
+
+    If `count` prototypes lie within c, then |w| ≤ |x| + |x − w| ≤ 2|x| + c. That is widened
+    for rounding and for squares that underflow.
+    """
+    closest = tf.sqrt(-tf.reduce_min(tf.math.top_k(-norms, count).values))
+    floor = np.finfo(rows.dtype.as_numpy_dtype).tiny ** 0.5 * 1e4
+    return 2.002 * tf.sqrt(squared_norms(rows)) + (1.001 * closest + floor)
+
+
+def tolerance(reach: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
+    """The rounding error in the difference of two scores of prototypes within `reach`."""
+    depth = tf.cast(features, reach.dtype)
+    # Tensor cores truncate their sums, and such errors do not cancel.
+    truncates = reach.dtype == tf.float32 and devices.current().tf32
+    roundings = 32 + depth if truncates else 8 + 2 * tf.sqrt(depth)
+    return np.finfo(reach.dtype.as_numpy_dtype).eps * roundings * tf.square(reach)
 
 
 @graphs.traced
@@ -107,6 +128,28 @@ def to_units(x: tf.Tensor, prototypes: tf.Tensor, units: tf.Tensor) -> tf.Tensor
 
     `units` has shape (rows, 1 or more), as from `search.nearest`; its first column counts.
     """
+    return by_unit(lambda rows, own: squared_norms(rows - own), x, prototypes, units)
+
+
+def by_unit(
+    function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
+    x: tf.Tensor,
+    prototypes: tf.Tensor,
+    units: tf.Tensor,
+) -> tf.Tensor:
+    """As `to_units`, for any `function` of float64 rows and their prototypes."""
     units = units[:, 0]
-    squared = chosen_pairs(x, tf.range(tf.size(units)), prototypes, tf.maximum(units, 0))
-    return tf.where(units < 0, tf.constant(float("nan"), tf.float64), squared)
+
+    def measure(rows: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
+        return function(tf.cast(rows, tf.float64), tf.gather(prototypes, tf.maximum(own, 0)))
+
+    if devices.current().known:
+        squared = blocks.map_blocks(
+            lambda start, stop: measure(blocks.block(x, start, stop), units[start:stop]),
+            tf.size(units),
+            blocks.block_rows(8 * tf.shape(x)[1]),
+            tf.float64,
+        )
+    else:
+        squared = measure(x, units)
+    return tf.where(units < 0, tf.constant(np.nan, tf.float64), squared)

@@ -8,7 +8,7 @@ the prototype's number, so that a minimum finds both the distance and the winner
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks
 from tfsom.core.search import distances
 
 MOST_FEATURES, MOST_UNITS = 8, 2**11
@@ -35,7 +35,7 @@ def winners(x: tf.Tensor, prototypes: tf.Tensor, features: int) -> tf.Tensor:
         block = tf.reshape(values[start:stop], [BLOCK_ROWS, features])
         return _search(block, origin, local, units)
 
-    return graphs.map_blocks(search_block, tf.size(values), size, tf.int32)[: tf.shape(x)[0]]
+    return blocks.map_blocks(search_block, tf.size(values), size, tf.int32)[: tf.shape(x)[0]]
 
 
 @tf.function(jit_compile=True, autograph=False)

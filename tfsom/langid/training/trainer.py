@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import labels
+from tfsom.core import graphs, labels
 from tfsom.core.checks import DataError
 from tfsom.core.data import sampling
 from tfsom.core.data.rows import Batch, Rows
@@ -169,9 +169,9 @@ def _gradients(
         grams, touched = settings.grams(found).thinned(DROPOUT, none, seed)
         columns.insert(0, grams.embed(tf.gather(table, touched)))
     x = tf.math.unsorted_segment_mean(tf.concat(columns, axis=1), owners, rows)
-    sums, *gradients = network.sums(
-        towers, Batch(x, pieces.targets(chosen)), activation, descent.weights
-    )
+    # In place of weights, the rows bring their numbers.
+    placed = towers.place(Batch(x, pieces.targets(chosen), tf.range(rows)))
+    sums, *gradients = replicas.sum_of(_tower_sums, placed, rows, activation, *descent.weights)
     if masks:
         gradients = [tf.where(mask, part, 0) for mask, part in zip(masks, gradients, strict=True)]
     for_x, *for_network = gradients
@@ -187,3 +187,10 @@ def _gradients(
             tf.tensor_scatter_nd_update(squares, places, summed),
         )
     return sums, tuple(part / tf.cast(rows, tf.float32) for part in for_network), more
+
+
+@graphs.traced
+def _tower_sums(batch: Batch, rows: tf.Tensor, *network_parts: Any) -> list[tf.Tensor]:
+    """`network.sums`, with the gradient for x among all `rows`, so that it adds up too."""
+    totals, for_x, *others = network.sums(batch, *network_parts)
+    return [totals, tf.math.unsorted_segment_sum(for_x, batch.weight, rows), *others]

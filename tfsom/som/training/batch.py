@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import devices, graphs
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.distribute import replicas
 from tfsom.core.search import nearest
@@ -22,10 +22,12 @@ from tfsom.som.training.epoch import Rule, Step, Units
 from tfsom.som.training.subsampling import Course
 from tfsom.som.training.trainer import PREVIEW_ROWS, MapTrainer, Needs, State
 
-# Rows that serve many epochs go to the device once, if they have no more values than this.
-RESIDENT_VALUES = 2**25
+# Rows that serve many epochs go to the device once, if they have no more values than this:
+# on a lone CPU, which has them already, and on each GPU or tower.
+RESIDENT_VALUES, TOWER_VALUES = 2**25, 2**28
 # A graph call takes a few tenths of a second, and other rows fit in memory that is mapped already.
 CALL_WORK, CALL_VALUES = 2e10, 2**21
+GPU_SPEEDUP = 30
 
 _epochs, _sums = graphs.lean(epoch.epochs), graphs.lean(epoch.sums)
 _update = graphs.lean(epoch.update)
@@ -37,7 +39,10 @@ class BatchTrainer(MapTrainer):
     def __init__(self, options: Options, request: Request) -> None:
         super().__init__(options, request)
         self._rules: dict[int, Rule] = {}
-        self._resident: Batch | None = None
+        self._towers = replicas.Towers(request.strategy)
+        self._lone_cpu = self._towers.alone and not devices.current().gpu
+        self._room = RESIDENT_VALUES if self._lone_cpu else TOWER_VALUES * self._towers.turns()[1]
+        self._resident: replicas.Placed | None = None
         self._subspace: subspace.Subspace | None = None
         # No method, whose cycle would keep the rows alive until the next garbage collection.
         self._embed = functools.partial(_embed, self.held.data.x, self.space, self.whole)
@@ -76,7 +81,7 @@ class BatchTrainer(MapTrainer):
 
     def run(self, state: State, first: int, last: int) -> tuple[State, list[Logs]]:
         state, rows, course = self._in_own_coordinates(state), self.request.rows, self.course
-        if self.options.exact and not (rows is self.held and rows.data.x.size <= RESIDENT_VALUES):
+        if self.options.exact and not (rows is self.held and rows.data.x.size <= self._room):
             state, logs = self._measured(self._pass(state, rows, rows.epoch(), course.step(first)))
         elif first + 1 == self.epoch_count and self._closes(state):
             state, logs = self._last_epoch(state, course.step(-1), not self.holds_all)
@@ -147,7 +152,7 @@ class BatchTrainer(MapTrainer):
         return self._updated(state._replace(units=start or state.units), total, step)
 
     def _updated(self, state: State, total: Any, step: Step) -> State:
-        rule = self._full_rule(state.embedding)._replace(in_blocks=True, towers=replicas.Towers())
+        rule = self._full_rule(state.embedding)._replace(in_blocks=True)
         step = Step(*np.array(step, state.embedding.dtype))
         return state.moved(_update(state.units, total, step, rule))
 
@@ -182,32 +187,39 @@ class BatchTrainer(MapTrainer):
         """Row numbers. No row comes again before all have come."""
         return self.order.take(start % len(self.order) + np.arange(count), mode="wrap")
 
-    def _batch(self, coordinates: Embedding, first: int, last: int) -> tuple[Batch, np.ndarray]:
-        """Rows on the device, and where in them the epochs of one call start."""
+    def _batch(
+        self, coordinates: Embedding, first: int, last: int
+    ) -> tuple[replicas.Placed, np.ndarray]:
+        """Rows on the towers, and where in them the epochs of one call start."""
         course, count, width = self.course, len(self.order), (coordinates.rank or self.width) + 1
-        reused = course.takes_all or course.sizes.sum() > 1.5 * count
-        resident = course.takes_all or (reused and count * width <= RESIDENT_VALUES)
-        most = CALL_WORK / (width + 40) / (self.grid.units + 100)
+        pays = course.sizes.sum() > 1.5 * count or not self._lone_cpu
+        resident = course.takes_all or (pays and count * width <= self._room)
+        work = CALL_WORK * (GPU_SPEEDUP if devices.current().gpu else 1)
+        most = work / (width + 40) / (self.grid.units + 100)
         most = most if resident else min(most, CALL_VALUES / width)
         taken = np.cumsum(course.sizes[first:last])
         epochs = max(int(np.searchsorted(taken, most)), 1)
         starts = course.starts[first : first + epochs]
         if not resident:
             rows = self._rows(coordinates, self._drawn(starts[0], taken[epochs - 1]))
-            return Batch(rows), starts - starts[0]
+            return self._towers.place(Batch(rows)), starts - starts[0]
         if self._resident is None:
             chosen, weight = np.arange(len(self.held)), self.held.data.weight
             if not course.takes_all:
                 # The first rows come once more, so that each epoch is one slice.
                 end = (course.starts % count + course.sizes).max()
                 chosen, weight = self._drawn(0, end), None
-            weight = None if weight is None else tf.constant(weight.astype(coordinates.dtype))
-            self._resident = Batch(tf.constant(self._rows(coordinates, chosen)), None, weight)
+            weight = None if weight is None else weight.astype(coordinates.dtype)
+            self._resident = self._towers.place(
+                Batch(self._rows(coordinates, chosen), None, weight)
+            )
         return self._resident, starts % len(self.held if course.takes_all else self.order)
 
     def _search(self, rows: int) -> Any:
         """The exact search, if it is needed or, for so many rows, faster."""
-        wanted = self.options.exact or not self.resolved or nearest.prunes(rows, self.grid.units)
+        # On a GPU, the float64 product of an exact map is the fastest that is exact enough.
+        exact = self.options.exact and not devices.current().gpu
+        wanted = exact or not self.resolved or nearest.prunes(rows, self.grid.units)
         return nearest.in_graph if wanted and self.complete and self.metric.by_product else None
 
     def _full_rule(self, coordinates: Embedding) -> Rule:
@@ -218,7 +230,6 @@ class BatchTrainer(MapTrainer):
             rule = self._rule(coordinates)._replace(
                 target=self.metric.target(sample, units),
                 smoothing=Smoothing.of(options.neighborhood_function, self.grid, coordinates.dtype),
-                towers=replicas.Towers(self.request.strategy),
             )
             self._rules[coordinates.rank] = graphs.map_tuples(graphs.as_tensor, rule)
         return self._rules[coordinates.rank]

@@ -1,7 +1,7 @@
 """An epoch of the batch map: find each row's BMU, sum the rows by BMU, smooth, and blend.
 
 `rows` are [v·z | v], as in `metrics`, and have the dtype of the units w. With static shapes,
-`epoch` compiles under XLA.
+`epoch` compiles under XLA. On a GPU its steps are XLA programs, and the host waits for none.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import blocks, devices, graphs
 from tfsom.core.data.rows import Batch
 from tfsom.core.distribute import replicas
-from tfsom.core.search.nearest import lowest
+from tfsom.core.search.distances import lowest
 from tfsom.som.metrics import Metric, steering, unweighted
 from tfsom.som.neighborhoods import Smoothing
 
@@ -31,11 +31,10 @@ class Rule(NamedTuple):
     search: Callable[..., tf.Tensor] | None = None  # as `nearest`, in place of the metric's scores
     target: Any = None  # from `targets`
     smoothing: Smoothing | None = None
-    towers: replicas.Towers = replicas.Towers()
 
     def for_sums(self) -> "Rule":
-        """What one tower needs, so that its graph serves all grids and strategies."""
-        return self._replace(smoothing=None, towers=replicas.Towers())
+        """What one tower needs, so that its graph serves all grids."""
+        return self._replace(smoothing=None)
 
 
 class Step(NamedTuple):
@@ -60,39 +59,52 @@ class Units(NamedTuple):
     mass: Any  # (units, columns of v): the smoothed weight of the rows behind each
 
 
-def epoch(units: Units, batch: Batch, searched: tf.Tensor, step: Step, rule: Rule) -> Units:
-    """The units after one update from `batch`, whose BMUs are sought among the `searched`."""
-    total = replicas.sum_over(rule.towers, sums, [batch], units.w, searched, rule.for_sums())
+def epoch(
+    units: Units, rows: replicas.Placed, searched: tf.Tensor, step: Step, rule: Rule
+) -> Units:
+    """The units after one update from `rows`, whose BMUs are sought among the `searched`."""
+    total = replicas.sum_of(sums, rows, units.w, searched, rule.for_sums())
     return update(units, total, step, rule)
 
 
 def epochs(
-    units: Units, batch: Batch, probe: tf.Tensor, plan: Plan, rule: Rule
+    units: Units, rows: replicas.Placed, probe: tf.Tensor, plan: Plan, rule: Rule
 ) -> tuple[Units, tf.Tensor, tf.Tensor]:
     """Run a plan. Also returns the `match` of the `probe` rows after each epoch, stacked."""
     count = tf.shape(plan.steps)[0]
 
     def one(index: tf.Tensor, state: tuple[Any, ...]) -> tuple[Any, ...]:
         units, pairs, squares = state
-        start, stop, first, last = tf.unstack(tf.gather(plan.ranges, index), 4)
-        weight = None if batch.weight is None else batch.weight[start:stop]
-        part = Batch(batch.x[start:stop], None, weight)
+        start, stop, first, last = tf.unstack(plan.ranges[index], 4)
         step = Step(*tf.unstack(tf.gather(plan.steps, index), 4))
-        units = epoch(units, part, plan.searched[first:last], step, rule)
+        units = epoch(units, rows.between(start, stop), plan.searched[first:last], step, rule)
         pair, squared = match(probe, units.w, rule)
         return units, pairs.write(index, pair), squares.write(index, squared)
 
-    logs = (tf.TensorArray(dtype, count, infer_shape=False) for dtype in (tf.int32, probe.dtype))
+    logs = (tf.TensorArray(dtype, count, infer_shape=False) for dtype in (tf.int64, probe.dtype))
     units, pairs, squares = graphs.repeat(one, (units, *logs), count, in_flight=4)
     return units, pairs.stack(), squares.stack()
 
 
 def sums(batch: Batch, w: tf.Tensor, searched: tf.Tensor, rule: Rule) -> tf.Tensor:
     """The target's sums over the rows of each BMU."""
-    bmus = tf.gather(searched, tf.reshape(winners(batch.x, tf.gather(w, searched), rule), [-1]))
-    return rule.target.sums(batch.x, batch.weight, bmus, tf.shape(w)[0])
+    gpu = devices.current().gpu
+    if gpu:
+        # All epochs then have one shape. Unit 0 is always searched, so its copies change nothing.
+        searched = tf.pad(searched, [[0, tf.shape(w)[0] - tf.size(searched)]])
+        rule = rule._replace(in_blocks=False)
+
+    def of_block(rows: tf.Tensor, weight: tf.Tensor | None = None) -> tf.Tensor:
+        bmus = tf.gather(searched, tf.reshape(winners(rows, tf.gather(w, searched), rule), [-1]))
+        return rule.target.sums(rows, weight, bmus, tf.shape(w)[0])
+
+    parts = [part for part in batch if part is not None]
+    if not gpu:
+        return of_block(*parts)
+    return blocks.sum_even_blocks(of_block, parts, tf.reduce_sum(tf.shape(w)))
 
 
+@graphs.compiled_on_gpu
 def update(units: Units, total: tf.Tensor, step: Step, rule: Rule) -> Units:
     """w + α · (the new rows' share of the mass) · (target − w). Without rows, a unit stays."""
     assert rule.smoothing
@@ -105,9 +117,11 @@ def update(units: Units, total: tf.Tensor, step: Step, rule: Rule) -> Units:
     return Units(rule.metric.constrained((1 - rate) * w + rate * target, rule.share), mass)
 
 
+@graphs.compiled_on_gpu
 def match(rows: tf.Tensor, w: tf.Tensor, rule: Rule) -> tuple[tf.Tensor, tf.Tensor]:
     """Each row's two best units, (rows, 2), and its squared distance to the first."""
-    pair = winners(rows, w, rule, 2)
+    pair = winners(rows, w, rule._replace(in_blocks=False) if devices.current().gpu else rule, 2)
+    pair = tf.cast(pair, tf.int64)  # TensorFlow would move int32 to the host.
     own = tf.gather(w, pair[:, 0])
     return pair, rule.metric.squared(*unweighted(rows, tf.shape(w)[1]), own, rule.share)
 
@@ -123,4 +137,4 @@ def winners(rows: tf.Tensor, w: tf.Tensor, rule: Rule, count: int = 1) -> tf.Ten
 
     if not rule.in_blocks:
         return search(rows)
-    return graphs.map_even_blocks(search, rows, tf.reduce_sum(tf.shape(w)), count)
+    return blocks.map_even_blocks(search, rows, tf.reduce_sum(tf.shape(w)), count)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
+from tfsom.core import devices, graphs
 from tfsom.core.data import sampling
 from tfsom.core.training.trainer import Logs, Request
 from tfsom.som.grid import Grid
@@ -49,7 +49,9 @@ class OnlineTrainer(MapTrainer):
         order = np.pad(order, (0, padding))
         for start in range(0, count, CHUNK_ROWS):
             chunk, size = slice(start, start + CHUNK_ROWS), np.int32(min(count - start, CHUNK_ROWS))
-            w = _run(rule, w, self._rows(coordinates, order[chunk]), steps[chunk], size)
+            # On a GPU, this loop would wait for the host after each row.
+            with devices.cpu_scope():
+                w = _run(rule, w, self._rows(coordinates, order[chunk]), steps[chunk], size)
         units = state.units._replace(w=w)
         state, (logs,) = self._measured(state.moved(units))
         radius, rate = (float(values[-1]) for values in schedule)

@@ -65,8 +65,10 @@ class MapTrainer(Trainer):
         rows, units, self.width = request.rows, self.grid.units, request.rows.features.width
         what = f"Training {units:,} units of {self.width:,} features"
         checks.room_for(what, 32.0 * units * self.width, "Use a smaller map.")
+        # Workers send each other their samples, which takes longer than the epochs on them.
+        values = sampling.HELD_VALUES // (8 if rows.shared_by else 1)
         # A generator of its own, so that a stream gives the same map as an array of its rows.
-        held, self.holds_all = sampling.hold(rows, 4 * units, request.rng.spawn(1)[0])
+        held, self.holds_all = sampling.hold(rows, 4 * units, request.rng.spawn(1)[0], values)
         self.complete, self.weights = not rows.has_gaps, options.weights_of(rows.features)
         self.held = self._usable(held)
         self.scaling = self._scaling()
@@ -163,7 +165,7 @@ class MapTrainer(Trainer):
         chosen, weight = self._some_rows(self.needs.probe)
         pairs, squared = (
             np.asarray(matched[0]),
-            self._squared(state, chosen, np.float64(matched[1])),
+            self._squared(state, chosen, np.asarray(matched[1], float)),
         )
         apart = ~self.grid.adjacent(pairs[..., 0], pairs[..., 1])
         means = np.average([np.sqrt(squared), squared, apart], axis=2, weights=weight)
