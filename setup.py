@@ -25,6 +25,8 @@ setup(
             "mkdocstrings[python]",
             "mypy",
             "pandas",
+            "polars",
+            "pyarrow",
             "pytest",
             "pytest-xdist",
             "ruff",

@@ -26,7 +26,11 @@ CASES = {
         (ROWS, LABELS),
         3,
     ),
-    "elm": (lambda seed: tfsom.ELMClassifier(10, C=10, seed=seed), (ROWS, LABELS), 1),
+    "elm": (
+        lambda seed: tfsom.ELMClassifier(10, C=10, standardize=True, seed=seed),
+        (ROWS, LABELS),
+        1,
+    ),
     "auto elm": (lambda seed: tfsom.ELMRegressor(10, seed=seed), (ROWS, TARGETS), 1),
     "network": (lambda seed: tfsom.NetworkClassifier(4, seed=seed), (ROWS, LABELS), 3),
     "langid": (

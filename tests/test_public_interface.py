@@ -66,7 +66,7 @@ ELM_CHOICES = {
     "random_type": ["normal", "uniform"],
     "kernel": [None, np.random.default_rng(0).normal(size=(4, 12)) / 2],
     "bias": [None, np.linspace(-1, 1, 12)],
-    "standardize": [True, False],
+    "standardize": ["auto", True, False],
 }
 NETWORK_CHOICES = {
     "hidden_units": [8, 16],
@@ -97,7 +97,7 @@ SUBJECTS = {
             "init": ["pca", "sample", "random", ROWS[:80:4]],
             "output_sensitivity": [None, -0.5],
             "softmax_activity": [False, True],
-            "standardize": [False, True],
+            "standardize": ["auto", True, False],
             "feature_weights": [None, [1, 2, 0, 0.5], {"q": 3}],
         },
         som.CHECKS,
@@ -113,7 +113,7 @@ SUBJECTS = {
             "relevance": [None, "diagonal", "matrix", "local"],
             "rank": [None, 2],
             "slope": [13, 2],
-            "standardize": [True, False],
+            "standardize": ["auto", True, False],
             "initialize_by": ["class-mean", "random-input", "random", (ROWS[::15], LABELS[::15])],
             "solver": ["auto", "lbfgs", "minibatch"],
             "optimizer": [None, "sgd"],
@@ -153,7 +153,7 @@ SUBJECTS = {
     tfsom.NetworkClassifier: Subject(
         (ROWS, LABELS),
         {},
-        NETWORK_CHOICES | CLASS_WEIGHTS,
+        NETWORK_CHOICES | CLASS_WEIGHTS | {"standardize": ["auto", True, False]},
         [shared.check_classifier],
         "confusion_matrix",
     ),

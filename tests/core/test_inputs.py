@@ -108,7 +108,7 @@ BAD = {
     "has 2 features": lambda x: x[:, :2],
     "4 features": lambda x: slices(np.ones((5, 4))),
     r"shape \(rows, features\)": lambda x: x[:, 0],
-    "flatten images": lambda x: slices(np.ones((5, 3, 3))).batch(2),
+    "has 9 features": lambda x: slices(np.ones((5, 3, 3))).batch(2),
     "no feature axis": lambda x: slices(x[:, 0]).batch(8),
     "infinity in row 150, column 2": lambda x: spoiled(x, np.inf),
     "infinity in row 150": lambda x: slices(spoiled(x, -np.inf)).batch(8),
@@ -116,15 +116,15 @@ BAD = {
     "no rows": lambda x: x[:0],
     "has no rows": lambda x: slices(x).take(0),
     "data has no rows": lambda x: [],
-    "Column 'b' holds text, such as '1.5'": lambda x: pd.DataFrame(columns(x)).assign(b="1.5"),
-    "Column 'b' holds text": lambda x: slices(columns(x) | {"b": ["one"] * len(x)}),
-    "datetime64": lambda x: pd.DataFrame(columns(x)).assign(b=pd.Timestamp("2020-01-01")),
+    "Column 'b' .*text, such as '1.5'": lambda x: pd.DataFrame(columns(x)).assign(b="1.5"),
+    "`x` holds text": lambda x: slices(x.astype(str)),
+    "datetime64": lambda x: x.astype("M8[s]"),
     "complex": lambda x: x * 1j,
     "more than one column named": lambda x: pd.DataFrame(x, columns=["a", "b", "a"]),
     "different lengths": lambda x: [[1, 2, 3], [1, 2]],
     "single rows or batched columns": lambda x: slices({"embedding": x}),
     "without `drop_remainder`": lambda x: slices(tuple(x.T[:2])).batch(3, drop_remainder=True),
-    "Sparse": lambda x: scipy.sparse.csr_array(x),
+    "Sparse rows cannot have gaps": lambda x: scipy.sparse.csr_array(spoiled(x, np.nan)),
     "from_generator": lambda x: iter(x),
     "could not be read": lambda x: slices([["1", "2", "three"]]).map(tf.strings.to_number),
 }
@@ -179,14 +179,3 @@ def test_a_source_that_cannot_start_again_gives_all_its_rows_or_an_error(som, x,
     assert_array_equal(fitted(once()).output_weights, fitted(x).output_weights)
     with pytest.raises(tfsom.DataError, match="second pass"):
         fitted(once(), exact=True)
-
-
-def test_a_classifier_refuses_a_missing_value(x):
-    nullable = pd.DataFrame([[1, 2, 3], [1, None, 3]], dtype="Int64")
-    for row, rows in {
-        150: spoiled(x, np.nan),
-        1: nullable,
-        0: np.ma.masked_equal([[1, 2]], 2),
-    }.items():
-        with pytest.raises(tfsom.DataError, match=f"missing value .* row {row},"):
-            tfsom.GLVQ().fit(rows, np.arange(len(rows)) % 2)

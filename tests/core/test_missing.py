@@ -37,10 +37,9 @@ def test_masked_values_are_gaps(som):
     assert_allclose(estimators[0].transform(MASKED), estimators[1].transform(GAPPY))
 
 
-def test_the_estimators_refuse_what_is_masked():
-    for data in [(MASKED, TARGETS), (ROWS, np.ma.masked_array(TARGETS, HIDDEN))]:
-        with pytest.raises(ValueError, match="NaN"):
-            tfsom.estimators.ELMRegressor(5).fit(*data)
+def test_the_estimators_refuse_a_masked_target():
+    with pytest.raises(ValueError, match="NaN"):
+        tfsom.estimators.ELMRegressor(5).fit(ROWS, np.ma.masked_array(TARGETS, HIDDEN))
 
 
 def test_masked_values_of_units(som, x):
@@ -73,8 +72,8 @@ def test_errors_count_rows_from_the_start_of_the_data():
                 model.fit(*data)
     with pytest.raises(tfsom.DataError, match="mixed types: 7 in row 2"):
         tfsom.GLVQ().fit(ROWS[:3], ["a", "b", 7])
-    with pytest.raises(tfsom.DataError, match="'n/a' in row 1"):
-        tfsom.GLVQ().fit([[1, 2], [3, "n/a"]], [0, 1])
+    with pytest.raises(tfsom.DataError, match=r"'1' holds numbers as text.*beside 'n/a'"):
+        tfsom.GLVQ().fit([[1, 2], [3, "n/a"], [4, 5]], [0, 1, 0])
 
 
 @pytest.mark.parametrize("form", ["tensor", "array", "dataset"])
@@ -89,7 +88,6 @@ def test_bfloat16_is_as_float32(form):
     assert_allclose(som.output_weights, fitted("som", data=[rounded]).output_weights)
     with pytest.raises(tfsom.DataError, match="infinity in row 150, column 1"):
         som.predict(given(np.where(MASK, np.inf, ROWS)))
-    with pytest.raises(tfsom.DataError, match=r"missing value .* row 150, column 1"):
-        fitted("glvq").predict(given(GAPPY))
+    assert_array_equal(fitted("glvq").predict(given(GAPPY)), fitted("glvq").predict(rounded))
     with pytest.raises(tfsom.DataError, match=r"`y`.* row 150"):
         tfsom.ELMRegressor(5).fit(ROWS, tf.cast(GAPPY[:, 1], tf.bfloat16))

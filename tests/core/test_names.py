@@ -61,7 +61,7 @@ def test_tables_as_options_and_as_results(names, tmp_path):
 
 
 def test_a_start_with_other_columns_is_refused():
-    with pytest.raises(tfsom.DataError, match="`init` must have the columns"):
+    with pytest.raises(tfsom.DataError, match="`init` must have the features"):
         fitted_map(TABLE, 2, 2, init=TABLE[:4].rename(columns={"a": "z"}))
 
 

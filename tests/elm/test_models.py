@@ -205,7 +205,7 @@ def test_bad_options_are_named(options, message):
 
 def test_a_rare_feature_does_not_drown_the_others(rng):
     x = np.c_[rng.normal(size=4000), rng.random(4000) < 0.01] + 1e6
-    elm = tfsom.ELMRegressor(500, C=1, seed=0)
+    elm = tfsom.ELMRegressor(500, C=1, standardize=True, seed=0)
     elm.fit(x, x[:, 0], verbose=0)
     common, rare = elm.layer.kernel.numpy().std(axis=1)
     expected = np.sqrt(3 / scipy.stats.kurtosis(x[:, 1], fisher=False))

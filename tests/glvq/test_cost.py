@@ -21,7 +21,7 @@ def problem(request, rng):
 
 
 def slow_cost(batch, prototypes, omega=None):
-    return reference.glvq_cost(*batch, prototypes, CLASSES, omega, 3.0)
+    return reference.glvq_cost(*batch[:3], prototypes, CLASSES, omega, 3.0)
 
 
 def finite_differences(batch, weights):

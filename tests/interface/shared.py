@@ -37,6 +37,18 @@ def check_fit(trial):
     assert_array_equal(dashed.get_ydata(), logs["val_loss"])
 
 
+def check_summary(trial):
+    model, lines = trial.model, []
+    model.summary(print_fn=lines.append)
+    assert f"{model.count_params():,}" in next(line for line in lines if line.startswith("Total"))
+    if trial.x is ROWS:
+        assert_array_equal(model.encode(TABLE.iloc[:, ::-1]), ROWS)
+        assert model.left_out == {}
+        own = model.standardization
+        if trial.options["standardize"] is True:
+            assert_allclose([own.center, own.scale], [ROWS.mean(axis=0), ROWS.std(axis=0)])
+
+
 def check_keras_training_is_refused(trial):
     model = trial.model
     model.compile()
@@ -144,6 +156,7 @@ def check_classifier(trial):
 EVERY_MODEL = [
     check_fit,
     check_keras_training_is_refused,
+    check_summary,
     check_copies,
     check_build,
     check_snapshot,

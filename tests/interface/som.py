@@ -14,7 +14,8 @@ def distances(trial, rows):
     options, weights = trial.options, trial.options["feature_weights"] or np.ones(4)
     if isinstance(weights, dict):
         weights = [weights.get(name, 1) for name in TABLE]
-    mean, scale = (ROWS.mean(axis=0), ROWS.std(axis=0)) if options["standardize"] else (0, 1)
+    scales = options["standardize"] is True
+    mean, scale = (ROWS.mean(axis=0), ROWS.std(axis=0)) if scales else (0, 1)
     metric = options["metric"].replace("manhattan", "cityblock")
     points = ((own - mean) / scale for own in (rows, trial.model.output_weights))
     return cdist(*points, metric, w=weights)

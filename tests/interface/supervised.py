@@ -146,7 +146,7 @@ def check_more_rows(trial):
 
 def check_regression(trial):
     elm, weight, predicted = trial.model, trial.weight, trial.model.predict(ROWS)
-    assert_allclose(elm.intercept, TARGETS.mean(axis=0) * trial.options["standardize"])
+    assert_allclose(elm.intercept, TARGETS.mean(axis=0) * bool(trial.options["standardize"]))
     assert_allclose(predicted, elm.hidden_features(ROWS) @ elm.beta + elm.intercept, atol=1e-5)
     r2 = r2_score(TARGETS, predicted, sample_weight=weight)
     error = mean_squared_error(TARGETS, predicted, sample_weight=weight)

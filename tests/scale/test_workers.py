@@ -76,7 +76,7 @@ def test_streams_are_summed_where_they_are(job):
     som.fit(ROWS, epochs=4, verbose=0)
     assert_allclose(found["streamed som"], som.output_weights)
     assert list(found["sizes"]) == [20 * 4] * 4
-    elm = tfsom.ELMRegressor(10, C=None, seed=0)
+    elm = tfsom.ELMRegressor(10, C=None, standardize=True, seed=0)
     elm.fit(ROWS, TARGETS, verbose=0)
     assert_allclose(found["streamed pinv"], elm.beta, atol=1e-8)
     assert_allclose(found["reordered pinv"], elm.beta, atol=1e-8)
@@ -85,8 +85,9 @@ def test_streams_are_summed_where_they_are(job):
 
 def test_targets_and_weights_tell_shards_apart(job):
     found = results(job)
+    assert list(found["levels"]) == ["level=a", "level=b", "level=c", "x"]
     assert_allclose(found["same rows, other targets"], TARGETS.mean() + 5)
-    elm = tfsom.ELMRegressor(10, C=None, seed=0)
+    elm = tfsom.ELMRegressor(10, C=None, standardize=True, seed=0)
     elm.fit(ROWS, TARGETS, sample_weight=1 + 2 * (np.arange(len(ROWS)) % 2), verbose=0)
     assert_allclose(found["weights on one worker"], elm.beta, atol=1e-8)
 
@@ -101,7 +102,7 @@ def test_a_sample_of_shards_is_as_good_as_one_of_all_rows(job):
 def test_one_workers_error_is_raised_on_all(job, number):
     is_data, texts = zip(*json.loads((job / f"errors{number}.json").read_text()), strict=True)
     assert is_data == (True, True, False)
-    for cause, text in zip(["NaN", "different columns", "no space left"], texts, strict=True):
+    for cause, text in zip(["infinity", "different columns", "no space left"], texts, strict=True):
         assert cause in text
 
 

@@ -18,7 +18,7 @@ import tfsom  # noqa: E402
 from tests.cases import CASES, ROWS, TARGETS, fitted, flat_weights  # noqa: E402
 from tfsom.core.data import sampling  # noqa: E402
 from tfsom.core.data.read import read  # noqa: E402
-from tfsom.core.distribute import shards  # noqa: E402
+from tfsom.core.distribute import replicas, shards  # noqa: E402
 from tfsom.elm import trainer  # noqa: E402
 
 job, folder = sys.argv[1], pathlib.Path(sys.argv[2])
@@ -51,12 +51,15 @@ def files():
 
 def regressor(*data, **keywords):
     with strategy.scope():
-        elm = tfsom.ELMRegressor(10, C=None, seed=0)
+        elm = tfsom.ELMRegressor(10, C=None, standardize=True, seed=0)
     elm.fit(*data, verbose=0, **keywords)
     return elm
 
 
 def unequal_data():
+    table = pd.DataFrame({"level": CASES["glvq"][1][1], "x": ROWS[:, 0]})
+    own = table[67:] if number else table[:67]
+    results["levels"] = regressor(own, own.x).features.names
     results["same rows, other targets"] = regressor(ROWS, TARGETS + 10 * number).intercept
     weight = np.full(len(ROWS[1::2]), 3.0) if number else None
     halves = ROWS[number::2], TARGETS[number::2]
@@ -78,7 +81,7 @@ def failures():
     table = pd.DataFrame({"a": TARGETS, "b": -TARGETS})
     callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=fail)]
     calls = [
-        lambda: regressor(np.where(number, np.nan, ROWS), TARGETS),
+        lambda: regressor(np.where(number, np.inf, ROWS), TARGETS),
         lambda: regressor(ROWS, table[["b", "a"] if number else ["a", "b"]]),
         lambda: run("never", "minibatch glvq", callbacks=callbacks),
     ]

@@ -179,8 +179,8 @@ def test_feature_weights_by_name(x):
 
 
 def test_empty_data_is_named(som, x):
-    with pytest.raises(tfsom.DataError, match="no value in column 1"):
-        fitted(x * [1, np.nan, 1])
+    with pytest.raises(tfsom.DataError, match="anything to measure"):
+        fitted(x * np.nan)
     with pytest.raises(tfsom.DataError, match="anything to measure"):
         som.quantization_error(x * np.nan)
     with pytest.raises(tfsom.DataError, match="infinity in row 1"):

@@ -54,3 +54,27 @@ def test_weights_stay_within_the_range_of_the_data(options):
     weights = fitted(x, 6, 6, **options).output_weights
     assert (x.min(axis=0) <= weights).all()
     assert (weights <= x.max(axis=0)).all()
+
+
+def test_a_map_without_a_size_takes_the_suggested_one(rng, tmp_path):
+    x = rng.normal(size=(2000, 3)) * [1000, 1, 1]
+    som = tfsom.SelfOrganizingMap(seed=0)
+    assert som.m is None
+    som.fit(x, verbose=0)
+    assert (som.m, som.n) == tfsom.suggest_size(x) != tfsom.suggest_size(x, standardize=False)
+    som.save(tmp_path / "m.keras")
+    loaded = tfsom.load(tmp_path / "m.keras")
+    loaded.partial_fit(x[:5])
+    assert loaded.u_matrix().shape == (som.m, som.n)
+    loaded.fit(x[:3], verbose=0)
+    assert 16 <= loaded.grid.units <= 20
+
+
+def test_its_own_size_has_a_floor_and_a_cap(rng):
+    som = tfsom.SelfOrganizingMap()
+    som.partial_fit(rng.normal(size=(8, 2)))
+    assert 100 <= som.grid.units < 120
+    som.fit(rng.normal(size=(400_000, 2)), epochs=0, verbose=0)
+    assert 2400 < som.grid.units <= 2500
+    with pytest.raises(ValueError, match="both `m` and `n`"):
+        tfsom.SelfOrganizingMap(5)

@@ -70,7 +70,8 @@ class TensorBoard(WritesFiles):
         weights = (
             w for w in self.model.weights if w.ndim and keras.backend.is_float_dtype(w.dtype)
         )
-        return {w.path.removeprefix(f"{self.model.name}/"): w.numpy() for w in weights}
+        named = {w.path.removeprefix(f"{self.model.name}/"): w.numpy() for w in weights}
+        return {name: own for name, own in named.items() if "limits/" not in name}
 
     def _draw(self) -> None:
         # The `fit` of a stock Keras model offers no rows.

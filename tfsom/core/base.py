@@ -1,18 +1,23 @@
 """A Keras model whose parameters change in one step, and its files."""
 
 import dataclasses
+import itertools
 import math
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from tfsom.core import checks, files, garbage_collection, graphs, saving
-from tfsom.core.data.columns import Features, as_matrix, as_tensor_matrix, unmasked
+from tfsom.core.data import tables, tensors
+from tfsom.core.data.features import Expected, Features
+from tfsom.core.data.matrices import as_matrix
+from tfsom.core.data.values import unmasked
 from tfsom.core.distribute import workers
 from tfsom.core.layers import SavedValue
 
@@ -23,6 +28,11 @@ class Shape:
 
     features: Features | None
     layout: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def sizes(self) -> Any:
+        """What decides the shapes of the weights."""
+        layout = {name: np.asarray(own).tolist() for name, own in self.layout.items()}
+        return self.features and self.features.width, layout
 
 
 class BaseModel(keras.Model):
@@ -51,6 +61,7 @@ class BaseModel(keras.Model):
         self.optimizer = None  # Keras' callbacks read it.
         self.history: Any = None
         self._parameter_lock, self._shape, self._fitted = threading.RLock(), Shape(None), False
+        self._this_thread = threading.local()
 
     def _start_keras(self, name: str | None) -> None:
         before = set(vars(self))
@@ -69,10 +80,17 @@ class BaseModel(keras.Model):
 
     @property
     def features(self) -> Features:
-        """The `width` of the rows that the model was fitted on, and their column `names`."""
-        if not self._fitted or self._shape.features is None:
-            raise checks.NotFittedError(f"This {type(self).__name__} is not fitted. Call `fit`.")
-        return self._shape.features
+        """The `width` of the rows that the model was fitted on, and their `names`."""
+        with self._parameter_lock:
+            if not self._fitted or self._shape.features is None:
+                raise checks.NotFittedError(
+                    f"This {type(self).__name__} is not fitted. Call `fit`."
+                )
+            return self._shape.features
+
+    def _expected(self, features: Features | None) -> Expected:
+        """How to read data that has these features."""
+        return Expected(features)
 
     def snapshot(self) -> Any:
         """All parameters at one moment, as a named tuple that no later fit changes."""
@@ -84,7 +102,8 @@ class BaseModel(keras.Model):
 
         checks.same_process()
         with self._parameter_lock:
-            _ = self.features
+            # Rows are read to suit this snapshot, even if another thread's fit finds other levels.
+            self._this_thread.features = self.features
             return graphs.map_tuples(read, self._holders())
 
     def _commit(self, shape: Shape, parameters: Any, history: Any) -> None:
@@ -100,6 +119,8 @@ class BaseModel(keras.Model):
 
     def _build_for(self, shape: Shape) -> None:
         checks.same_process()
+        if self.built and shape is not self._shape and shape.sizes() != self._shape.sizes():
+            self._unbuild()
         self._shape = shape
         if self.built or shape.features is None:
             return
@@ -113,7 +134,7 @@ class BaseModel(keras.Model):
         garbage_collection.expect(8 * sum(math.prod(weight.shape) for weight in self.weights))
 
     def _unbuild(self) -> None:
-        """Be as new, after a first fit that failed once its callbacks had seen the model."""
+        """Be as new: for weights of other shapes, or after a first fit that failed."""
         # Keras cannot forget a layer, so its part of the model is made anew.
         with self._parameter_lock, self.distribute_strategy.scope():
             self._shape, self._fitted, name = Shape(None), False, self.name
@@ -134,13 +155,39 @@ class BaseModel(keras.Model):
         # Keras would otherwise build the model here, and answer from empty weights.
         features = self.features
         checks.same_process()
-        if isinstance(x, list) or hasattr(x, "columns"):
-            x = as_matrix(x, features)[0]
-        return super().__call__(unmasked(x), **keywords)
+        return super().__call__(self._for_graph(x, self._expected(features)), **keywords)
+
+    def _for_graph(self, x: Any, expected: Expected) -> Any:
+        """Rows as something that Keras can make tensors of."""
+        if isinstance(x, tf.SparseTensor) or scipy.sparse.issparse(x):
+            raise checks.DataError(
+                "A model's graph takes dense rows. Give sparse ones to a map's `predict` or "
+                "`anomaly_score`."
+            )
+        return as_matrix(x, expected)[0] if _needs_python(x) else unmasked(x)
 
     def call(self, x: Any) -> dict[str, tf.Tensor]:
         """The graph interface: named outputs for a batch, or for a dict of its columns."""
-        return self.snapshot().outputs(as_tensor_matrix(x, self.features)[0])
+        return self.snapshot().outputs(tensors.as_matrix(x, self._expected(self.features))[0])
+
+    def summary(self, *_: Any, print_fn: Callable[[str], Any] | None = None, **__: Any) -> None:
+        """Print the weights, and how each column is read. Keras' other arguments are unused."""
+        (print_fn or print)(f'Model: "{self.name}"')
+        for table in self._tables():
+            columns = itertools.zip_longest(*table, fillvalue="")
+            widths = [max(map(len, column)) for column in columns]
+            for line in [(), *table]:
+                (print_fn or print)("  ".join(map(str.ljust, line, widths)).rstrip())
+
+    def _tables(self) -> list[list[tuple[str, ...]]]:
+        """Those of `summary`, as lines of cells."""
+        sizes = [math.prod(own.shape) for own in self.weights]
+        lines = [
+            (own.path.removeprefix(f"{self.name}/"), str(tuple(own.shape)), own.dtype, f"{size:,}")
+            for own, size in zip(self.weights, sizes, strict=True)
+        ]
+        total = ("Total", "", "", f"{sum(sizes):,}") if self.built else ("None before `fit`",)
+        return [[("Weight", "Shape", "Type", "Values"), *lines, total]]
 
     def get_weights(self) -> list[np.ndarray]:
         with self._parameter_lock:
@@ -186,9 +233,12 @@ class BaseModel(keras.Model):
         verbose: bool | None = None,
         **keywords: Any,
     ) -> None:
-        """Write a SavedModel whose `serve` takes float32 rows, or the given `input_signature`."""
+        """Write a SavedModel whose `serve` takes the given `input_signature`.
+
+        By default that is float32 rows or, if the model reads text or times, a dict of columns.
+        """
         checks.choice("format", format, ["tf_saved_model"])
-        signature = input_signature or [tf.TensorSpec([None, self.features.width])]
+        signature = input_signature or [tensors.signature(self.features)]
         if self._writes(filepath, "", overwrite=True):
             with files.replacing(filepath) as draft, self._parameter_lock:
                 super().export(str(draft), input_signature=signature, verbose=False, **keywords)
@@ -236,13 +286,19 @@ class BaseModel(keras.Model):
         return cls(**saving.check_version(config))
 
     def get_build_config(self) -> dict[str, Any] | None:
-        if (features := self._shape.features) is None:
-            return None
-        return {"width": features.width, "names": list(features.names) if features.names else None}
+        return self._shape.features.to_config() if self._shape.features else None
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        layout = dict(config)
-        width, names = layout.pop("width"), layout.pop("names")
-        self._build_for(Shape(Features(width, tuple(names) if names else None), layout))
+        self._build_for(Shape(*Features.from_config(config)))
         # Keras calls a model that is part of another before it loads the weights.
         self._fitted = True
+
+
+def _needs_python(x: Any) -> bool:
+    """Whether rows are neither tensors nor arrays of numbers."""
+    if isinstance(x, Mapping):
+        return not any(
+            tf.is_tensor(own) or isinstance(own, keras.KerasTensor) for own in x.values()
+        )
+    is_raw = isinstance(x, np.ndarray) and x.dtype.kind in "OUST"
+    return is_raw or isinstance(x, list) or tables.is_table(x)

@@ -28,7 +28,7 @@ class CalibrationRows:
     ) -> np.float64:
         """A row left out of the fit would miss its one-hot target by 1 / `spare_share` as much."""
         assert self.rows
-        x, y, weight = self.rows
+        x, y, weight, _ = self.rows
         scores = np.array(score(x))
         scores[np.arange(len(y)), y] -= 1 - spare_share
         found = sharpness(scores / spare_share, y, weight)

@@ -9,11 +9,11 @@ import tensorflow as tf
 from tfsom.core import labels
 from tfsom.core.checks import DataError
 from tfsom.core.data.rows import Batch, Rows
-from tfsom.core.model import Model
+from tfsom.core.numeric import NumericModel
 from tfsom.core.training.trainer import Logs, Request, mean_loss_and_accuracy, tally
 
 
-class Classifier(Model):
+class Classifier(NumericModel):
     """Its probabilities are softmax(sharpness · scores).
 
     Its parameters have `classes`, `sharpness` and `scores(x)`: (rows, classes) float64, highest for
@@ -91,7 +91,7 @@ def measure(parameters: Any, rows: Rows, losses: Callable[[Any, Any], Any]) -> L
     """The accuracy, and the mean of `losses` of each row's scores and class position."""
     sums = np.zeros(3)
     for block in rows.blocks(len(parameters.classes)):
-        x, y, weight = encoded(block, parameters.classes)
+        x, y, weight, _ = encoded(block, parameters.classes)
         scores = parameters.scores(x).numpy()
         sums += tally(losses(scores, y), scores.argmax(axis=1) == y, weight)
     return mean_loss_and_accuracy(sums)
@@ -106,6 +106,7 @@ def encoded(batch: Batch, classes: np.ndarray, factors: np.ndarray | None = None
 def find_classes(rows: Rows, request: Request, class_weight: Any) -> tuple[np.ndarray, np.ndarray]:
     """The classes of a fit, and the factor that `class_weight` gives each."""
     declared, validation = request.classes, request.validation
+    class_weight = request.class_weight or class_weight
     if request.partial and class_weight == "balanced":
         raise ValueError("`partial_fit` cannot know 'balanced' class weights. Give a dict.")
     widths = set()

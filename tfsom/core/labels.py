@@ -7,8 +7,8 @@ import numpy as np
 
 from tfsom.core import checks
 from tfsom.core.checks import DataError
-from tfsom.core.data.columns import unmasked
 from tfsom.core.data.rows import Batch
+from tfsom.core.data.values import unmasked
 from tfsom.core.distribute import workers
 
 ClassWeight = str | list[list[Any]] | None

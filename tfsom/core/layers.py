@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import keras
 
-from tfsom.core.data.columns import unmasked
+from tfsom.core.data.values import unmasked
 
 
 class Layer(keras.layers.Layer):

@@ -9,9 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import blocks, graphs
+from tfsom.core.data.features import Features
 from tfsom.core.data.rows import Batch
 from tfsom.core.distribute import replicas
 from tfsom.core.search import distances
+
+# Or a rare level beside one common one would drown the other columns.
+LEAST_CATEGORY_SCALE = 0.3
 
 
 class Scaling(NamedTuple):
@@ -27,6 +31,13 @@ class Scaling(NamedTuple):
     def as_arrays(self) -> "Scaling":
         return Scaling(np.asarray(self.mean), np.asarray(self.scale))
 
+    def by_column(self, features: Features, variance: np.ndarray) -> "Scaling":
+        """With one scale for the levels of each category, which together get variance 1."""
+        scale = self.scale.copy()
+        for span in features.categories:
+            scale[span] = max(np.sqrt(variance[span].sum()), LEAST_CATEGORY_SCALE)
+        return Scaling(self.mean, scale)
+
     def __call__(self, x: tf.Tensor, dtype: tf.DType = tf.float64) -> tf.Tensor:
         # In float64 throughout, so that neither an offset nor an extreme scale costs digits.
         centred = distances.centred(tf.cast(x, tf.float64), self.mean, tf.float64)
@@ -40,13 +51,14 @@ class Moments(NamedTuple):
     variance: np.ndarray
     kurtosis: np.ndarray | None  # 3 for a Gaussian, and where there is none
 
-    def scaling(self, *, shared: bool = False) -> Scaling:
+    def scaling(self, features: Features | None = None, *, shared: bool = False) -> Scaling:
         """To mean 0 and variance 1. A constant feature keeps its scale.
 
         With `shared`, all get the root of the mean variance, which keeps their proportions.
         """
         variance = np.full_like(self.variance, self.variance.mean()) if shared else self.variance
-        return Scaling(self.mean, np.sqrt(np.where(variance > 0, variance, 1)))
+        own = Scaling(self.mean, np.sqrt(np.where(variance > 0, variance, 1)))
+        return own.by_column(features, variance) if features and not shared else own
 
 
 def moments(
@@ -57,7 +69,7 @@ def moments(
     gaps: bool = False,
 ) -> Moments:
     """The moments of all rows, in one pass; with `gaps`, of the values that are not NaN."""
-    rest = (batch._replace(y=None) for batch in batches)
+    rest = (Batch(batch.x, None, batch.weight) for batch in batches)
     first = next(rest)
     # Sums around a row of the data do not cancel, whatever its offset.
     origin = first.x[0 if first.weight is None else first.weight.argmax()].astype(np.float64)
@@ -66,7 +78,7 @@ def moments(
     origin = towers.agreed(origin)
     every, order = itertools.chain([first], rest), 4 if kurtosis else 2
     weight, *sums = replicas.sum_over(towers, _power_sums, every, origin, order, gaps)
-    mean, square, *higher = np.array(sums) / weight.numpy()
+    mean, square, *higher = np.array(sums) / np.where(weight > 0, weight, 1)
     variance = square - mean**2
     variance[variance <= 1e-14 * square] = 0
     if not higher:

@@ -64,7 +64,7 @@ class _Trainer(ELMTrainer):
         )
 
         def encode(batch: Batch) -> Batch:
-            x, y, weight = classifier.encoded(batch, classes, factors)
+            x, y, weight, _ = classifier.encoded(batch, classes, factors)
             return Batch(x, _one_hot(y, len(classes)), weight)
 
         return Targets({"classes": classes}, Scaling.identity(len(classes)), encode)

@@ -7,14 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import files
-from tfsom.core.model import Model
+from tfsom.core.numeric import NumericModel
 from tfsom.core.scaling import Standardizer
 from tfsom.elm.hidden import Hidden, RandomFeatures
 from tfsom.elm.options import Options
 from tfsom.elm.parameters import Layers, Memory
 
 
-class ELM(Model):
+class ELM(NumericModel):
     """An extreme learning machine: a fixed random layer H = g(XW + b), and least squares on top.
 
     The output weights β minimize |Hβ − T|² + |β|² / C.
@@ -28,7 +28,8 @@ class ELM(Model):
             "auto", which takes the dual for fewer rows than units.
         random_type: "normal" or "uniform" W and b, scaled to the number of features.
         kernel, bias: W (features, hidden_units) and b (hidden_units,), in place of random ones.
-        standardize: give features, and a regressor's targets, mean 0 and variance 1 inside.
+        standardize: "auto" scales features robustly or, with a `kernel`, as True does: to mean 0
+            and variance 1. Both also scale a regressor's targets.
         seed: fixes W and b.
     """
 
@@ -46,7 +47,7 @@ class ELM(Model):
         random_type: str = "normal",
         kernel: Any = None,
         bias: Any = None,
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         seed: int | None = None,
         name: str | None = None,
         **unknown: Any,
@@ -73,9 +74,11 @@ class ELM(Model):
 
     def hidden_features(self, x: Any) -> np.ndarray:
         """H, (rows, hidden_units) float64."""
-        scaling, kernel, bias, activation, *_ = self.snapshot().layers
-        hidden = Hidden.of(scaling, kernel, bias, activation, tf.float64)
-        return self._by_rows(lambda rows: hidden(rows).numpy().T, x, width=len(bias))
+        own = self.snapshot().layers
+        hidden = Hidden.of(own.scaling, own.kernel, own.bias, own.activation, tf.float64)
+        return self._by_rows(
+            lambda rows: hidden(own.limits.compressed(rows)).numpy().T, x, width=len(own.bias)
+        )
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Add rows: the result equals one fit on all rows so far. Takes the arguments of `fit`.
@@ -117,8 +120,11 @@ class ELM(Model):
         )
         self.penalty = self.add_weight(shape=(), name="penalty", **fixed)
         self.memory = Memory("memory")
+        self._add_limits(width)
 
     def _shared_holders(self) -> tuple[Layers, Any, Any]:
         hidden = self.scaling.holders(), self.layer.kernel, self.layer.bias, self.options.activation
-        layers = Layers(*hidden, self.output_weights, self.target_scaling.holders())
+        layers = Layers(
+            *hidden, self.output_weights, self.target_scaling.holders(), self.limits.holders()
+        )
         return layers, self.penalty, self.memory

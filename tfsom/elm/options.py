@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tfsom.core import checks, labels
-from tfsom.core.data.columns import finite_matrix
+from tfsom.core import checks, labels, standardize
+from tfsom.core.data.matrices import finite_matrix
 from tfsom.elm.hidden import ACTIVATIONS, RANDOM_TYPES
 
 # A square matrix of this side takes 3.2 GB, and a solve holds about four.
@@ -25,7 +25,7 @@ class Options:
     random_type: str
     kernel: Any
     bias: Any
-    standardize: bool
+    standardize: bool | str
 
     def __post_init__(self) -> None:
         self.hidden_units = checks.integer("hidden_units", self.hidden_units)
@@ -36,7 +36,7 @@ class Options:
         checks.choice("activation", self.activation, ACTIVATIONS)
         checks.choice("random_type", self.random_type, RANDOM_TYPES)
         checks.choice("solver", self.solver, ("auto", "pinv", "dual", "primal"))
-        self.standardize = checks.flag("standardize", self.standardize)
+        self.standardize = standardize.check_option(self.standardize)
         if isinstance(self.C, str):
             if self.C != "auto":
                 raise ValueError(f"`C` must be 'auto', None or a number. Received: {self.C!r}")

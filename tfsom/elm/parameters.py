@@ -59,6 +59,7 @@ class Layers(NamedTuple):
     activation: str
     beta: Any  # (units, outputs), in the units of the targets
     target_scaling: Scaling
+    limits: Any  # applied before the scaling
     #: From so many multiplications on, H is float32 where its rounding does little harm.
     float32_work: Any = np.float32(2**29)
 
@@ -68,12 +69,12 @@ class Layers(NamedTuple):
 
     def __call__(self, x: Any) -> tf.Tensor:
         """Hβ and the targets' mean, (rows, outputs) float64."""
-        return _values(x, self)
+        return _values(self.limits.compressed(x), self._replace(limits=None))
 
 
 @graphs.traced
 def _values(x: tf.Tensor, layers: Layers) -> tf.Tensor:
-    scaling, kernel, bias, activation, beta, targets, least_work = layers
+    scaling, kernel, bias, activation, beta, targets, _, least_work = layers
     scaled = tf.transpose(beta / targets.scale)
 
     def compute(dtype: tf.DType) -> tf.Tensor:

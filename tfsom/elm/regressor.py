@@ -8,8 +8,10 @@ import tensorflow as tf
 
 from tfsom.core import saving, scaling
 from tfsom.core.checks import DataError
-from tfsom.core.data.columns import Features, as_numbers, choose_columns, is_numbered
+from tfsom.core.data.features import Expected, Features
 from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.data.tables import choose_columns, is_numbered, is_table
+from tfsom.core.data.values import as_numbers
 from tfsom.core.distribute import replicas
 from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.elm.model import ELM
@@ -30,7 +32,7 @@ class Parameters(NamedTuple):
         count = self.layers.beta.shape[1]
         sums, total, origin = np.zeros((3, count)), 0.0, None
         for batch in rows.batches():
-            x, y, weight = _with_targets(batch, count)
+            x, y, weight, _ = _with_targets(batch, count)
             # Sums around one of the targets do not cancel, whatever their offset.
             origin = y[weight.argmax()] if origin is None else origin
             parts = [(self.layers(x).numpy() - y) ** 2, y - origin, (y - origin) ** 2]
@@ -72,10 +74,11 @@ class ELMRegressor(ELM):
         }
 
     def _rows(self, x: Any, y: Any = None, *rest: Any, **keywords: Any) -> Rows:
-        if (names := self._shape.layout.get("target_names")) and hasattr(y, "columns"):
-            exact = bool(keywords.get("expected") and keywords["expected"].exact)
+        if (names := self._shape.layout.get("target_names")) and is_table(y):
+            expected = Expected(Features(len(names), tuple(names)), keywords["expected"].fitting)
             try:
-                y = y[choose_columns(y, Features(len(names), tuple(names), exact))[0]]
+                keys = choose_columns(y, expected)[0]
+                y = {key: y[key] for key in keys}
             except DataError as error:
                 raise DataError(f"In `y`: {error}") from error
         return super()._rows(x, y, *rest, **keywords)
@@ -115,7 +118,7 @@ class _Trainer(ELMTrainer):
             scale = scaling.Scaling.identity(count)
 
         def encode(batch: Batch) -> Batch:
-            x, y, weight = _with_targets(batch, count)
+            x, y, weight, _ = _with_targets(batch, count)
             return Batch(x, (y - scale.mean) / scale.scale, weight)
 
         names = request.rows.target_names

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, devices, garbage_collection, graphs, scaling
+from tfsom.core import checks, devices, garbage_collection, graphs, scaling, standardize
 from tfsom.core.checks import DataError
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
 from tfsom.core.data.rows import Batch
 from tfsom.core.distribute import replicas
+from tfsom.core.limits import Limits
 from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.elm import hidden, solve, sums
 from tfsom.elm.options import LARGEST_SYSTEM, Options
@@ -65,7 +66,7 @@ class ELMTrainer(Trainer):
         self.sample = sampling.fixed_sample(held, sample_size)
         self.targets = self._targets()
         self.layout = self.targets.layout
-        self.scaling, self.weights = self._hidden_layer(features)
+        self.scaling, self.limits, self.weights = self._hidden_layer(held)
         self.sums, self.solution = self._solve()
         if not request.layout:
             garbage_collection.expect(self.sums.matrix.nbytes)
@@ -84,7 +85,7 @@ class ELMTrainer(Trainer):
     def start(self) -> Any:
         (kernel, bias), solution, targets = self.weights, self.solution, self.targets.scaling
         hidden = self.scaling, kernel, bias, self.options.activation
-        layers = Layers(*hidden, solution.beta * targets.scale, targets)
+        layers = Layers(*hidden, solution.beta * targets.scale, targets, self.limits)
         statistics = Statistics(self.sums, solution.curve, self.request.partial)
         layers = graphs.map_tuples(graphs.as_tensor, layers)
         return _State(self._completed(layers, np.float64(solution.penalty), statistics))
@@ -101,11 +102,11 @@ class ELMTrainer(Trainer):
     def adopt(self, state: Any, parameters: Any) -> Any:
         return _State(parameters)
 
-    def _hidden_layer(self, features: int) -> tuple[scaling.Scaling, list[np.ndarray]]:
-        options = self.options
+    def _hidden_layer(self, held: ArrayRows) -> tuple[scaling.Scaling, Limits, list[np.ndarray]]:
+        options, rows, features = self.options, self.request.rows, held.features.width
         if self.request.earlier:
             earlier = self.request.earlier.layers
-            return earlier.scaling, [earlier.kernel, earlier.bias]
+            return earlier.scaling, earlier.limits.as_arrays(), [earlier.kernel, earlier.bias]
         if options.kernel is None:
             kind = options.activation, options.random_type
             weights = list(hidden.draw(features, options.hidden_units, *kind, self.request.rng))
@@ -115,12 +116,15 @@ class ELMTrainer(Trainer):
             raise DataError(
                 f"The data has {features} features, but `kernel` {len(options.kernel)}."
             )
+        if options.standardize == standardize.AUTO and options.kernel is None:
+            return *standardize.robust(rows, held, self.request.partial), weights
         if not options.standardize:
-            return scaling.Scaling.identity(features), weights
-        moments = scaling.moments(self.towers, self.rows.batches(), kurtosis=True)
+            limits = standardize.plain(replicas.Towers(), self.sample, rows.extremes)[1]
+            return scaling.Scaling.identity(features), limits, weights
+        moments, limits = standardize.plain(self.towers, self.rows, rows.extremes, kurtosis=True)
         if options.kernel is None and moments.kurtosis is not None:
             weights[0] *= hidden.tail_factors(moments.kurtosis)[:, None]
-        return moments.scaling(), weights
+        return moments.scaling(rows.features), limits, weights
 
     def _solve(self) -> tuple[sums.Sums, solve.Solution]:
         """Try each way of summing in turn, until rounding is known to have done no harm."""
@@ -167,4 +171,5 @@ class ELMTrainer(Trainer):
         return hidden.Hidden.of(self.scaling, kernel, bias, self.options.activation, dtype)
 
     def _batches(self) -> Iterator[Batch]:
-        return map(self.targets.encode, self.rows.blocks(len(self.targets.scaling.mean)))
+        for block in self.rows.blocks(len(self.targets.scaling.mean)):
+            yield self.targets.encode(block._replace(x=self.limits.compressed(block.x)))

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tfsom.core.data.columns import unmasked
+from tfsom.core.data.values import unmasked
 
 
 class Estimator(BaseEstimator):
@@ -52,12 +52,29 @@ class Estimator(BaseEstimator):
     def _checked(self, X: Any, reset: bool = False) -> Any:
         if not reset:
             check_is_fitted(self, "model_")
-        finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
-        return _named(validate_data(self, unmasked(X), reset=reset, ensure_all_finite=finite), X)
+        return self._rows(X, reset)
 
     def _checked_with_targets(self, X: Any, y: Any, **checks: Any) -> tuple[Any, np.ndarray]:
-        rows, y = validate_data(self, unmasked(X), unmasked(y), **checks)
-        return _named(rows, X), y
+        if _is_raw(X):
+            return self._rows(X, True), validate_data(self, y=unmasked(y), reset=False, **checks)
+        return validate_data(
+            self, unmasked(X), unmasked(y), ensure_all_finite="allow-nan", **checks
+        )
+
+    def _rows(self, X: Any, reset: bool) -> Any:
+        """The model checks a table itself, and scikit-learn only its names."""
+        if _is_raw(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X
+        sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
+        return validate_data(
+            self, unmasked(X), reset=reset, accept_sparse=sparse, ensure_all_finite="allow-nan"
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -80,7 +97,8 @@ class Classifier(ClassifierMixin, Estimator):
         return self.model_.predict_proba(rows)
 
 
-def _named(rows: np.ndarray, X: Any) -> Any:
-    """With the column names of `X`, for the model: scikit-learn checks only those that are text."""
-    columns = dict(zip(getattr(X, "columns", ()), rows.T, strict=False))
-    return columns if len(columns) == rows.shape[1] else rows
+def _is_raw(X: Any) -> bool:
+    """Whether `X` is a table, or an array of objects with text among them."""
+    if isinstance(X, np.ndarray) and X.dtype.kind == "O" and X.ndim == 2:
+        return any(issubclass(kind, str) for kind in set(map(type, X.flat)))
+    return hasattr(X, "columns")

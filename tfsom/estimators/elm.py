@@ -21,7 +21,7 @@ class ELMClassifier(Classifier):
         C: float | str | None = "auto",
         solver: str = "auto",
         random_type: str = "normal",
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         class_weight: Any = None,
         random_state: Any = None,
     ) -> None:
@@ -41,7 +41,7 @@ class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         C: float | str | None = "auto",
         solver: str = "auto",
         random_type: str = "normal",
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         random_state: Any = None,
     ) -> None:
         self._keep(locals())

@@ -18,7 +18,7 @@ class GLVQClassifier(Classifier):
         relevance: str | None = None,
         rank: int | None = None,
         slope: float = 13.0,
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         initialize_by: Any = "class-mean",
         class_weight: Any = None,
         solver: str = "auto",

@@ -17,8 +17,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __init__(
         self,
-        m: int = 10,
-        n: int = 10,
+        m: int | None = None,
+        n: int | None = None,
         *,
         topology: str = "rectangular",
         boundary: str = "planar",
@@ -33,7 +33,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         algorithm: str = "batch",
         exact: bool = False,
         init: Any = "pca",
-        standardize: bool = False,
+        standardize: bool | str = "auto",
         feature_weights: Any = None,
         epochs: int | None = None,
         random_state: Any = None,
@@ -61,5 +61,5 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags

@@ -68,7 +68,7 @@ def sums(
     batch: Batch, rivalry: Rivalry, prototypes: tf.Tensor, omega: tf.Tensor | None = None
 ) -> list[tf.Tensor]:
     """`block_sums` over blocks, so that memory does not grow as rows × prototypes × features."""
-    (x, y, weight), weights = batch, [w for w in (prototypes, omega) if w is not None]
+    (x, y, weight, _), weights = batch, [w for w in (prototypes, omega) if w is not None]
 
     def add(totals: list[tf.Tensor], start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
         block = Batch(blocks.block(x, start, stop), y[start:stop], weight[start:stop])
@@ -85,7 +85,7 @@ def block_sums(batch: Batch, rivalry: Rivalry, *given: tf.Tensor) -> list[tf.Ten
 
     Those are the prototypes and any Ω. Rows are worked on in their own dtype, sums in float64.
     """
-    x, y, weight = batch
+    x, y, weight, _ = batch
     weight, slope, *weights = (tf.cast(own, x.dtype) for own in (weight, rivalry.slope, *given))
     with tf.GradientTape() as tape:
         tape.watch(weights)

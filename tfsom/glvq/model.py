@@ -35,7 +35,7 @@ class GLVQ(Classifier):
         relevance: a learned metric: "diagonal" (GRLVQ), "matrix" (GMLVQ) or "local" (LGMLVQ).
         rank: limits the rank of a "matrix" or "local" metric.
         slope: higher attends more to the rows near a border.
-        standardize: scale each feature to variance 1, inside the model.
+        standardize: "auto" scales features robustly, True to variance 1, and False not at all.
         initialize_by: "class-mean" (k-means centres if there are several), "random-input",
             "random", or a pair (prototypes, labels), which also sets their number.
         class_weight: "balanced", or a dict from label to weight.
@@ -59,7 +59,7 @@ class GLVQ(Classifier):
         relevance: str | None = None,
         rank: int | None = None,
         slope: float = 13.0,
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         initialize_by: Any = "class-mean",
         class_weight: Any = None,
         solver: str = "auto",
@@ -78,7 +78,9 @@ class GLVQ(Classifier):
     def prototypes(self) -> np.ndarray:
         """(prototypes, features) in the data's units, by class; NaN for a class not yet met."""
         own = self.snapshot()
-        values = (own.weights[0] * own.scaling.scale + own.scaling.mean).numpy()
+        values = own.limits.expanded(
+            (own.weights[0] * own.scaling.scale + own.scaling.mean).numpy()
+        )
         return np.where(own.placed.numpy()[own.prototype_classes, None], values, np.nan)
 
     @property
@@ -113,7 +115,7 @@ class GLVQ(Classifier):
         if checks.integer("dimensions", dimensions) > len(axes):
             raise ValueError(f"The metric has rank {len(axes)}, less than {dimensions} dimensions.")
         axes = (lengths[:, None] * axes)[:dimensions]
-        return self._by_rows(lambda rows: own.scaling(rows) @ axes.T, x)
+        return self._by_rows(lambda rows: own.scaling(own.limits.compressed(rows)) @ axes.T, x)
 
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Go on training by mini-batches, for one epoch by default. Takes the arguments of `fit`.
@@ -168,10 +170,12 @@ class GLVQ(Classifier):
         )
         self.layer.build((None, width))
         self.slots = OptimizerSlots("slots")
+        self._add_limits(width)
 
     def _holders(self) -> Parameters:
         weights = self.layer.prototypes, self.layer.omega
-        own = self.placed, self.sharpness, self.scaling.holders(), self.slots, self._classes
+        scaling = self.scaling.holders(), self.limits.holders()
+        own = self.placed, self.sharpness, *scaling, self.slots, self._classes
         return Parameters(
             weights[: 1 + (weights[1] is not None)],
             *own,

@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfsom.core import checks, labels
-from tfsom.core.data.columns import finite_matrix, finite_table, is_table
+from tfsom.core import checks, labels, standardize
+from tfsom.core.data.matrices import finite_matrix, finite_table
+from tfsom.core.data.tables import is_table
 from tfsom.glvq.layers import check_metric, prototype_classes
 
 
@@ -20,7 +21,7 @@ class Options:
     relevance: str | None
     rank: int | None
     slope: float
-    standardize: bool
+    standardize: bool | str
     initialize_by: Any
     class_weight: Any
     solver: str
@@ -34,7 +35,7 @@ class Options:
         self.prototypes_per_class = _counts(self.prototypes_per_class)
         self.relevance, self.rank = check_metric(self.relevance, self.rank)
         self.slope = checks.number("slope", self.slope, "(0, inf)")
-        self.standardize = checks.flag("standardize", self.standardize)
+        self.standardize = standardize.check_option(self.standardize)
         self.initialize_by = _start(self.initialize_by)
         self.class_weight = labels.check_class_weight(self.class_weight)
         checks.choice("solver", self.solver, ("auto", "lbfgs", "minibatch"))

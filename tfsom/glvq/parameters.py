@@ -11,6 +11,7 @@ from tfsom.core.calibration import CalibrationRows
 from tfsom.core.data.rows import Rows
 from tfsom.core.distribute import replicas
 from tfsom.core.layers import SavedValue
+from tfsom.core.limits import Limits
 from tfsom.core.scaling import Scaling
 from tfsom.core.training.optimizer import KerasOptimizer
 from tfsom.core.training.trainer import mean_loss_and_accuracy
@@ -46,6 +47,7 @@ class Parameters(NamedTuple):
     placed: Any  # (classes,) int32: 1 for those whose prototypes have a position yet
     sharpness: Any
     scaling: Scaling
+    limits: Limits
     continuation: Continuation
     classes: np.ndarray
     prototype_classes: np.ndarray
@@ -58,14 +60,19 @@ class Parameters(NamedTuple):
     def by_class(self, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """`layers.by_class` for unscaled rows; a class not yet met is infinitely far."""
         members = cost.members(self.prototype_classes)
-        return _by_class(x, self.scaling, members, self.placed, *self.weights)
+        return _by_class(
+            self.limits.compressed(x), self.scaling, members, self.placed, *self.weights
+        )
 
     def scores(self, x: Any) -> tf.Tensor:
         # Like the cost, probabilities then depend only on ratios of distances.
         return -tf.math.log(self.by_class(x)[0] + cost.TINY_DISTANCE)
 
     def measure(self, rows: Rows) -> dict[str, float]:
-        scaled = (batch._replace(x=self.scaling(batch.x)) for batch in rows.batches())
+        scaled = (
+            batch._replace(x=self.scaling(self.limits.compressed(batch.x)))
+            for batch in rows.batches()
+        )
         batches = (classifier.encoded(batch, self.classes) for batch in scaled)
         sums = replicas.sum_over(replicas.Towers(), cost.sums, batches, self.rivalry, *self.weights)
         return mean_loss_and_accuracy(sums[0])

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import blocks, checks, graphs, labels, scaling
+from tfsom.core import blocks, checks, graphs, labels, scaling, standardize
 from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
 from tfsom.core.checks import DataError
 from tfsom.core.classifier import encoded, find_classes
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
-from tfsom.core.data.columns import in_order_of
-from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.data.matrices import in_order_of
+from tfsom.core.data.rows import Batch
 from tfsom.core.distribute import replicas
+from tfsom.core.limits import Limits
 from tfsom.core.training.optimizer import Adam, Descent, KerasOptimizer
 from tfsom.core.training.trainer import Logs, Request, Stopping, Trainer, as_validation
 from tfsom.glvq import cost, init, lbfgs, metrics, solvers
@@ -37,14 +38,15 @@ class GLVQTrainer(Trainer):
         everything = self.held if self.holds_all else request.rows
         self.classes, self.factors = find_classes(everything, request, options.class_weight)
         self.layout = {"classes": self.classes}
-        self.scaling = (
-            self.earlier.scaling.as_arrays() if self.earlier else self._scaling(self.held)
-        )
+        self.scaling, self.limits = self._scaling()
         self.rows, self.validation = self._split(self._prepared(self.held))
         self.prototype_classes = options.prototype_classes(self.classes)
         small = self.holds_all and self.rows.data.x.size <= FULL_BATCH_VALUES
-        wanted = self.options.solver == "lbfgs" or (self.options.solver == "auto" and small)
+        wanted = self.options.solver == "lbfgs" or (
+            self.options.solver == "auto" and small and not request.sets_rate
+        )
         self.uses_lbfgs = wanted and not self.options.sets_steps and not request.partial
+        self.takes_steps = not self.uses_lbfgs
         self._check_room()
         self.prototypes, self.placed = self._first_prototypes()
         dense = cost.suits_dense(
@@ -83,6 +85,8 @@ class GLVQTrainer(Trainer):
                 options.optimizer or "adam", options.learning_rate, weights, self.request.strategy
             )
             self.keras_optimizer = self.optimizer.keras
+        else:
+            self.offer_rate(self.request, solvers.DEFAULT_RATE)
         state = Descent(weights, self.before.slots or self.optimizer.start(weights))
         self.resume(state, 0)
         return state
@@ -109,7 +113,7 @@ class GLVQTrainer(Trainer):
         if self.request.partial:
             kept = self.optimizer if isinstance(self.optimizer, KerasOptimizer) else None
             continuation = Continuation(state.slots, self.calibration, kept)
-        own = state.weights, np.int32(self.placed), 1.0, self.scaling, continuation
+        own = state.weights, np.int32(self.placed), 1.0, self.scaling, self.limits, continuation
         model = Parameters(*own, self.classes, self.prototype_classes, self.options.slope)
         earlier = self.earlier.sharpness if self.earlier else 1
         return model._replace(sharpness=self.calibration.sharpness(model.scores, earlier))
@@ -129,7 +133,7 @@ class GLVQTrainer(Trainer):
             rows = self._prepared(sampling.hold(given, 1, np.random.default_rng(0))[0])
         sample = sampling.fixed_sample(rows, CALIBRATION_ROWS).data
         mean, scale = map(np.asarray, self.scaling)
-        return sample._replace(x=sample.x * scale + mean)
+        return sample._replace(x=self.limits.expanded(sample.x * scale + mean))
 
     def _minibatch_epoch(self, state: Descent, epoch: int) -> tuple[Descent, Logs]:
         request, rate = self.request, solvers.DEFAULT_RATE
@@ -143,22 +147,29 @@ class GLVQTrainer(Trainer):
         if epoch and not self.holds_all and self.validation is None:
             self.rows = self._prepared(sampling.hold(request.rows, 1, rng.spawn(1)[0])[0])
             self.resident = self.towers.place(self.rows.data)
-        steps = rng.permutation(len(self.rows)), request.step_rows(len(self.rows)), rate
+        steps = rng.permutation(len(self.rows)), request.step_rows(len(self.rows)), self.rate(rate)
         return solvers.minibatch_epoch(state, self.resident, self.rivalry, self.optimizer, *steps)
 
-    def _scaling(self, rows: Rows) -> scaling.Scaling:
+    def _scaling(self) -> tuple[scaling.Scaling, Limits]:
+        rows, option = self.request.rows, self.options.standardize
+        if self.earlier:
+            return self.earlier.scaling.as_arrays(), self.earlier.limits.as_arrays()
+        if option == standardize.AUTO:
+            return standardize.robust(rows, self.held, self.request.partial)
+        moments, limits = standardize.plain(self.towers, self.held, rows.extremes)
         # One factor for all features changes no ratio of distances, and spares the solvers any
         # tuning. But a user's own steps are meant in the data's units.
-        raw = not self.options.standardize
-        found = scaling.moments(self.towers, rows.batches()).scaling(shared=raw)
-        if raw and self.options.sets_steps:
-            return found._replace(scale=np.ones_like(found.scale))
-        return found
+        found = moments.scaling(rows.features, shared=not option)
+        if self.options.sets_steps and not option:
+            return found._replace(scale=np.ones_like(found.scale)), limits
+        return found, limits
 
     def _prepared(self, rows: ArrayRows) -> ArrayRows:
         """Scaled float32 rows with class positions, without those of weight 0."""
-        _, y, weight = encoded(rows.data, self.classes, self.factors)
-        x = np.concatenate([_scaled(self.scaling, piece.x) for piece in rows.batches()])
+        _, y, weight, _ = encoded(rows.data, self.classes, self.factors)
+        x = np.concatenate(
+            [_scaled(self.scaling, self.limits.compressed(piece.x)) for piece in rows.batches()]
+        )
         # One call of `partial_fit` sees only some rows, so its weights count as they are.
         data = Batch(x, y, weight if self.request.partial else weight / weight[weight > 0].mean())
         return rows.replace(data).where(weight > 0)
@@ -180,7 +191,7 @@ class GLVQTrainer(Trainer):
 
     def _first_prototypes(self) -> tuple[np.ndarray, np.ndarray]:
         """The prototypes, and which classes have any yet: `partial_fit` may meet some late."""
-        x, y, weight = self.rows.data
+        x, y, weight, _ = self.rows.data
         method = self.options.initialize_by
         if self.earlier:
             prototypes, placed = self.earlier.weights[0].numpy(), self.earlier.placed.numpy() > 0
@@ -204,7 +215,7 @@ class GLVQTrainer(Trainer):
     def _given(self, prototypes: Any, names: Any) -> np.ndarray:
         prototypes = in_order_of(self.held.features, "initialize_by", prototypes)
         order = np.argsort(labels.encode(names, self.classes), kind="stable")
-        return self.scaling(prototypes[order]).numpy()
+        return self.scaling(self.limits.compressed(prototypes[order])).numpy()
 
 
 @graphs.traced

@@ -7,13 +7,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import blocks, classifier, graphs, labels, saving, scaling
+from tfsom.core import blocks, classifier, graphs, labels, saving, scaling, standardize
 from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
 from tfsom.core.classifier import Classifier
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
-from tfsom.core.data.rows import Batch, Rows, concatenate
+from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.distribute import replicas
+from tfsom.core.limits import Limits
 from tfsom.core.training.optimizer import Adam, Descent, pace
 from tfsom.core.training.trainer import Logs, Request, Stopping, Trainer, mean_loss_and_accuracy
 from tfsom.langid import network
@@ -24,21 +25,24 @@ LEAST_STEPS = 20
 @dataclasses.dataclass(eq=False)
 class Options(network.NetworkOptions):
     class_weight: Any
+    standardize: bool | str
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.standardize = standardize.check_option(self.standardize)
         self.class_weight = labels.check_class_weight(self.class_weight)
 
 
 class Parameters(NamedTuple):
     weights: tuple[Any, ...]  # W₁, b₁, W₂ and b₂, float32
     scaling: scaling.Scaling
+    limits: Limits
     sharpness: Any
     activation: str
     classes: np.ndarray
 
     def scores(self, x: Any) -> tf.Tensor:
-        return _scores(x, self.scaling, self.activation, *self.weights)
+        return _scores(self.limits.compressed(x), self.scaling, self.activation, *self.weights)
 
     def measure(self, rows: Rows) -> Logs:
         return classifier.measure(self, rows, _cross_entropies)
@@ -55,6 +59,7 @@ class NetworkClassifier(Classifier):
         hidden_units: the columns of W₁.
         activation: g: "relu", "sigmoid" or "tanh".
         learning_rate: Adam's rate. It falls to 0 over the second half of the epochs.
+        standardize: "auto" scales features robustly, True to variance 1, and False not at all.
         class_weight: "balanced", or a dict from label to weight.
         seed: fixes the result.
     """
@@ -68,6 +73,7 @@ class NetworkClassifier(Classifier):
         *,
         activation: str = "relu",
         learning_rate: float = 0.01,
+        standardize: bool | str = "auto",
         class_weight: Any = None,
         seed: int | None = None,
         name: str | None = None,
@@ -78,10 +84,11 @@ class NetworkClassifier(Classifier):
     def _add_weights(self, width: int, **layout: Any) -> None:
         self.scaling = scaling.Standardizer(width)
         self.network = network.Network(width, self.options, len(self._add_classes(layout)))
+        self._add_limits(width)
 
     def _holders(self) -> Parameters:
-        own = tuple(self.network.weights), self.scaling.holders(), self.sharpness
-        return Parameters(*own, self.options.activation, self._classes)
+        own = tuple(self.network.weights), self.scaling.holders(), self.limits.holders()
+        return Parameters(*own, self.sharpness, self.options.activation, self._classes)
 
     def _trainer(self, request: Request) -> Trainer:
         return _Trainer(self.options, request)
@@ -104,7 +111,7 @@ def _scores(x: tf.Tensor, scale: scaling.Scaling, activation: str, *weights: Any
 class _Trainer(Trainer):
     """Its state is a `Descent`."""
 
-    stopping = Stopping()
+    stopping, takes_steps = Stopping(), True
 
     def __init__(self, options: Options, request: Request) -> None:
         self.options, self.request, self.towers = (
@@ -117,13 +124,22 @@ class _Trainer(Trainer):
         every = self.held if holds_all else request.rows
         self.classes, factors = classifier.find_classes(every, request, options.class_weight)
         self.layout = {"classes": self.classes}
-        self.scaling = scaling.moments(self.towers, self.held.batches()).scaling()
-        _, y, weight = classifier.encoded(self.held.data, self.classes, factors)
-        x = concatenate(list(self.held.batches())).x
+        self.scaling, self.limits = self._scaling()
+        self.offer_rate(request, options.learning_rate)
+        _, y, weight, _ = classifier.encoded(self.held.data, self.classes, factors)
+        x = np.concatenate([self.limits.compressed(batch.x) for batch in self.held.batches()])
         self.rows = self.towers.place(Batch(x, y, np.float32(weight / weight.mean())))
         sample = sampling.fixed_sample(request.validation or self.held, CALIBRATION_ROWS).data
         sample = classifier.encoded(sample._replace(x=sample.x.astype(np.float64)), self.classes)
         self.calibration = CalibrationRows(sample, from_start=True)
+
+    def _scaling(self) -> tuple[scaling.Scaling, Limits]:
+        rows, option = self.request.rows, self.options.standardize
+        if option == standardize.AUTO:
+            return standardize.robust(rows, self.held)
+        moments, limits = standardize.plain(self.towers, self.held, rows.extremes)
+        identity = scaling.Scaling.identity(rows.features.width)
+        return moments.scaling(rows.features) if option else identity, limits
 
     def preview(self) -> ArrayRows:
         return sampling.fixed_sample(self.held, CALIBRATION_ROWS)
@@ -137,7 +153,9 @@ class _Trainer(Trainer):
         return state._replace(weights=parameters.weights)
 
     def parameters(self, state: Descent) -> Parameters:
-        model = Parameters(state.weights, self.scaling, 1.0, self.options.activation, self.classes)
+        model = Parameters(
+            state.weights, self.scaling, self.limits, 1.0, self.options.activation, self.classes
+        )
         return model._replace(sharpness=self.calibration.sharpness(model.scores, 1))
 
     def run(self, state: Descent, first: int, last: int) -> tuple[Descent, list[Logs]]:
@@ -146,7 +164,7 @@ class _Trainer(Trainer):
         # Few rows go round several times, or an epoch would be a step or two.
         steps = max(-(-count // size), LEAST_STEPS)
         order = np.resize(request.rng_of(first).permutation(count), (steps, size))
-        rates = np.full(steps, self.options.learning_rate * pace(first / request.epochs))
+        rates = np.full(steps, self.rate(self.options.learning_rate * pace(first / request.epochs)))
         shared = self.rows, self.scaling, self.options.activation
         state, sums = Adam().run(_gradients, state, order, rates, *shared)
         return state, [mean_loss_and_accuracy(sums)]

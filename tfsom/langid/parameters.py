@@ -52,7 +52,7 @@ class Parameters(NamedTuple):
 
     def measure(self, rows: Rows) -> Logs:
         inputs, sums = (self.reader, self.calibration, self.columns), np.zeros(3)
-        for x, y, weight in map(Batch.weighed, rows.batches()):
+        for x, y, weight, _ in map(Batch.weighed, rows.batches()):
             codes = as_codes(y)
             own = np.where(codes == UNDETERMINED, -1, np.searchsorted(self.classes, codes))
             loss, answers = (part.numpy() for part in _judge(x, own, *inputs))

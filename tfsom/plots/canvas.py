@@ -10,9 +10,10 @@ from matplotlib.axis import Axis
 from matplotlib.colorbar import Colorbar
 
 from tfsom.core.data import sampling
-from tfsom.core.data.columns import is_numbered, name_of
+from tfsom.core.data.features import CATEGORY, Expected
 from tfsom.core.data.read import read
 from tfsom.core.data.rows import Batch
+from tfsom.core.data.tables import is_numbered, name_of
 from tfsom.core.model import Model
 
 MOST_POINTS = 2000
@@ -31,8 +32,8 @@ def axes(ax: Axes | None) -> Axes:
 
 def sample(model: Model, x: Any, y: Any = None) -> Batch:
     """As many rows as a scatter plot can show, with their targets if the model has any."""
-    # A model without targets is a map, which takes missing values.
-    every = read(x, y, expected=model.features, labelled=model.labelled, gaps=not model.labelled)
+    expected = Expected(model.features, ignored=getattr(model.options, "ignored", frozenset()))
+    every = read(x, y, expected=expected, labelled=model.labelled)
     rows = sampling.fixed_sample(every, MOST_POINTS).data
     if model.labelled and rows.y is None:
         raise ValueError("This plot needs targets: pass `y`, or a dataset of `(x, y)`.")
@@ -40,12 +41,19 @@ def sample(model: Model, x: Any, y: Any = None) -> Batch:
 
 
 def columns(model: Model, chosen: Iterable[int | str]) -> tuple[list[int], list[str]]:
-    """Features, given by number or name, as their numbers and as text to draw."""
+    """Features, given by number or name, as their numbers and as text to draw.
+
+    A category's name stands for all its levels.
+    """
     known = model.features
     names: Sequence[Any] = known.names or ()
     if is_numbered(names):
         names = [f"feature {number}" for number in range(known.width)]
     chosen = [chosen] if isinstance(chosen, str | int) else list(chosen)
+    levels: dict[Any, Any] = {
+        own.name: own.features for own in known.encoding if own.kind == CATEGORY
+    }
+    chosen = [feature for own in chosen for feature in levels.get(own, [own])]
     numbers = [names.index(name_of(own)) if name_of(own) in names else own for own in chosen]
     if not numbers or not all(number in range(known.width) for number in numbers):
         raise ValueError(f"`features` must be among {names}, or their numbers. Received: {chosen}")

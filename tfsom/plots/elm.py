@@ -42,7 +42,7 @@ def predicted_against_actual(
     elm: ELMRegressor, x: Any, y: Any = None, *, ax: Axes | None = None
 ) -> Axes:
     """Up to 2,000 rows, in a color for each target. A perfect model would lie on the line."""
-    (rows, actual, _), ax = canvas.sample(elm, x, y), canvas.axes(ax)
+    (rows, actual, *_), ax = canvas.sample(elm, x, y), canvas.axes(ax)
     columns = (np.reshape(values, (len(rows), -1)).T for values in (actual, elm.predict(rows)))
     for target, predicted in zip(*columns, strict=True):
         ax.scatter(target, predicted, s=10, alpha=0.6, linewidths=0)

@@ -29,9 +29,9 @@ def decision_regions(
     that best fits the rows, so a row may be classified differently from the spot it is drawn on.
     """
     classes, prototypes = glvq.classes, glvq.prototypes
-    rows, y, _ = canvas.sample(glvq, x, y)
+    rows, y, _, _ = canvas.sample(glvq, x, y)
     placed = ~np.isnan(prototypes[:, 0])
-    points = np.r_[rows, prototypes[placed]]
+    points = np.r_[np.where(np.isnan(rows), glvq.snapshot().limits.fill, rows), prototypes[placed]]
     flat, names = _plane(glvq, points, features)
 
     low, high = flat.min(axis=0), flat.max(axis=0)

@@ -1,22 +1,26 @@
 """Pictures of a self-organizing map."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tfsom.core.checks import NotFittedError
-from tfsom.core.data.columns import unmasked
+from tfsom.core.data.features import TIME
+from tfsom.core.data.values import unmasked
 from tfsom.plots import canvas, cells, training
 from tfsom.som.model import SelfOrganizingMap
+from tfsom.som.training.pca import principal_components
 
 MOST_PLANES = 16
 MOST_LEGEND_ENTRIES = 20
@@ -63,6 +67,8 @@ def component_planes(
     columns, names = canvas.columns(
         som, range(min(weights.shape[1], MOST_PLANES)) if features is None else features
     )
+    known = som.features
+    times = {s.start for c, s in zip(known.encoding, known.spans, strict=False) if c.kind == TIME}
     box = np.array(ax.get_position().size) * ax.figure.bbox.size
     shape = np.clip(1.3 * som.n / (som.m * som.grid.row_height), 0.5, 4) / 1.2
     across = int(np.clip(round((len(columns) * box[0] / box[1] / shape) ** 0.5), 1, len(columns)))
@@ -77,6 +83,8 @@ def component_planes(
             panel, cells.fill(panel, som.grid, weights[:, column], cmap="viridis"), ""
         )
         bar.locator = MaxNLocator(3)
+        if column in times:
+            bar.formatter = FuncFormatter(functools.partial(_date, np.ptp(weights[:, column])))
         bar.ax.tick_params(labelsize=0.85 * size, length=2, pad=1)
         bar.ax.yaxis.get_offset_text().set_fontsize(0.7 * size)
         panel.set_title(name if len(name) < 26 else f"{name[:24]}…", fontsize=size, pad=3)
@@ -86,6 +94,11 @@ def component_planes(
     ax.set_axis_off()
     ax.set_title("Component planes")
     return ax
+
+
+def _date(span: float, seconds: float, _: Any) -> str:
+    """With the time of day, if the `span` is under four days."""
+    return str(np.datetime64(int(seconds), "s")).replace("T", " ")[: 10 if span > 345_600 else 16]
 
 
 def label_map(som: SelfOrganizingMap, *, ax: Axes | None = None) -> Axes:
@@ -103,13 +116,26 @@ def cluster_map(som: SelfOrganizingMap, *, ax: Axes | None = None) -> Axes:
     return _groups(som, numbers, "Clusters", ax)
 
 
-def codebook_tiles(som: SelfOrganizingMap, shape: Sequence[int], *, ax: Axes | None = None) -> Axes:
-    """Each unit's weights as an image of `shape`: (height, width), or (height, width, 3 or 4)."""
-    weights, grid = som.output_weights, som.grid
+def codebook_tiles(
+    som: SelfOrganizingMap, shape: Sequence[int] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Each unit's weights as an image of `shape`: (height, width), or (height, width, 3 or 4).
+
+    By default that is the shape of the images that the map was fitted on.
+    """
+    weights, grid, shape = (
+        som.output_weights,
+        som.grid,
+        som.features.shape if shape is None else shape,
+    )
+    if not len(shape):
+        raise ValueError("The map was fitted on flat rows. Give the `shape` of their images.")
     is_image = len(shape) >= 2 and tuple(shape[2:]) in [(), (1,), (3,), (4,)]
     if not is_image or math.prod(shape) != weights.shape[1]:
         raise ValueError(f"{weights.shape[1]} features make no image of shape {tuple(shape)}.")
-    shades = (weights - weights.min()) / (np.ptp(weights) or 1)
+    shades = np.nan_to_num(
+        (weights - np.nanmin(weights)) / (np.nanmax(weights) - np.nanmin(weights) or 1)
+    )
     tiles = shades.reshape(grid.m, grid.n, *shape[:2], -1)
     # Tiles of one pixel need no gap; doubling the width lets odd rows shift by half a tile.
     gap = int(min(shape[:2]) > 1)
@@ -146,12 +172,17 @@ def mesh(
     principal components of the scaled codebook.
     """
     weights, ax = som.output_weights, canvas.axes(ax)
-    points = np.r_[weights, canvas.sample(som, x).x] if x is not None else weights
+    sample: Any = weights[:0] if x is None else canvas.sample(som, x).x
+    if scipy.sparse.issparse(sample):
+        sample = sample[: 2**23 // weights.shape[1]].toarray()
+    points = np.r_[weights, sample]
     if features is None and weights.shape[1] > 2:
         scaled = som.snapshot().space.embed(tf.constant(points)).numpy()
         centred = np.nan_to_num(scaled - scaled[: len(weights)].mean(axis=0))
-        axes = np.linalg.eigh(centred[: len(weights)].T @ centred[: len(weights)])[1][:, :-3:-1]
-        flat, names = centred @ axes, ["first principal component", "second principal component"]
+        axes = np.resize(
+            principal_components(centred[: len(weights)], None).axes, (2, weights.shape[1])
+        )
+        flat, names = centred @ axes.T, ["first principal component", "second principal component"]
     else:
         flat, names = canvas.plane(som, points, features)
     units, rows = np.split(flat, [len(weights)])

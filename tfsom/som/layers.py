@@ -8,19 +8,29 @@ import tensorflow as tf
 
 from tfsom.core import checks, graphs, saving
 from tfsom.core.layers import Layer
+from tfsom.core.limits import FeatureLimits
 from tfsom.som.metrics import METRICS
 from tfsom.som.space import Space
 
 
 @graphs.traced
 def activity(
-    x: tf.Tensor, codebook: tf.Tensor, sensitivity: tf.Tensor, space: Space, softmax: bool
+    x: tf.Tensor,
+    codebook: tf.Tensor,
+    sensitivity: tf.Tensor,
+    space: Space,
+    softmax: bool,
+    v: Any = None,
 ) -> tf.Tensor:
     """exp(sensitivity · d(x_i, w_j)²), or the softmax of that exponent over units j.
 
     Shapes: x (rows, features) and codebook (units, features) give (rows, units) float32.
     """
-    squared = space.table(space.scaled(tf.cast(x, tf.float64)), space.scaled(codebook))
+    return response(space.table(tf.cast(x, tf.float64), codebook, v), sensitivity, softmax)
+
+
+def response(squared: tf.Tensor, sensitivity: tf.Tensor, softmax: bool) -> tf.Tensor:
+    """`activity` from squared distances."""
     if not softmax:
         return tf.exp(tf.cast(sensitivity * squared, tf.float32))
     # Counted from the BMU before the cast, or a far row would have no digits left.
@@ -34,16 +44,24 @@ class Activity(Layer):
 
     `SelfOrganizingMap.activity_layer` makes one with the map's weights, frozen. Gradients flow
     through it to the layers before, and to its codebook if it is made trainable. Like any layer,
-    it takes features by position.
+    it takes features by position; the map's `encode` gives those of a table. If it is
+    `bounded`, it also holds the map's limits.
     """
 
     def __init__(
-        self, units: int, *, softmax: bool = False, metric: str = "euclidean", **keywords: Any
+        self,
+        units: int,
+        *,
+        softmax: bool = False,
+        metric: str = "euclidean",
+        bounded: bool = False,
+        **keywords: Any,
     ) -> None:
         super().__init__(autocast=False, **keywords)
         self.units = checks.integer("units", units)
         self.metric = checks.choice("metric", metric, METRICS)
         self.softmax = checks.flag("softmax", softmax)
+        self.bounded = checks.flag("bounded", bounded)
 
     def build(self, input_shape: Sequence[int | None]) -> None:
         features = input_shape[-1]
@@ -61,18 +79,19 @@ class Activity(Layer):
             )
             for name, start in starts.items()
         )
+        self.limits = FeatureLimits(self.codebook.shape[1]) if self.bounded else None
         self.input_spec = keras.InputSpec(min_ndim=1, axes={-1: features})
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         rows = tf.reshape(x, [-1, self.codebook.shape[1]])
         weights = map(graphs.read, (self.codebook, self.sensitivity))
-        space = Space(
-            METRICS[self.metric], *map(graphs.read, (self.share, self.origin, self.factor))
-        )
-        response = activity(rows, *weights, space, self.softmax)
-        response = tf.reshape(response, tf.concat([tf.shape(x)[:-1], [self.units]], axis=0))
-        response = tf.ensure_shape(response, self.compute_output_shape(x.shape))
-        return tf.cast(response, self.compute_dtype)
+        share, origin, factor = map(graphs.read, (self.share, self.origin, self.factor))
+        limits = graphs.map_tuples(graphs.read, self.limits.holders()) if self.limits else None
+        space = Space(METRICS[self.metric], share, origin, factor, limits)
+        found = activity(rows, *weights, space, self.softmax)
+        found = tf.reshape(found, tf.concat([tf.shape(x)[:-1], [self.units]], axis=0))
+        found = tf.ensure_shape(found, self.compute_output_shape(x.shape))
+        return tf.cast(found, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
         return (*input_shape[:-1], self.units)
@@ -82,4 +101,5 @@ class Activity(Layer):
             "units": self.units,
             "softmax": self.softmax,
             "metric": self.metric,
+            "bounded": self.bounded,
         }

@@ -1,56 +1,78 @@
 """Best-matching units (BMUs) in a `Space`, exactly."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
-from tfsom.core import blocks, graphs
-from tfsom.core.search import distances
-from tfsom.core.search.distances import NO_UNIT, lowest, observed
+from tfsom.core import blocks, devices, graphs
+from tfsom.core.search import distances, host
+from tfsom.core.search.distances import NO_UNIT, lowest
 from tfsom.core.search.nearest import nearest
-from tfsom.som.space import Space
+from tfsom.som import sparse
+from tfsom.som.space import FAR, Space, weighted
 
 
-def best_units(x: Any, codebook: tf.Tensor, space: Space, count: int = 1) -> Any:
-    """Each row's `count` best units, (rows, count); −1 for a row with nothing to measure."""
-    if not space.metric.by_product:
-        return _by_scores(x, codebook, space, count)
+def best_units(x: Any, codebook: tf.Tensor, space: Space, count: int = 1, v: Any = None) -> Any:
+    """Each row's `count` best units, (rows, count); −1 for a row with nothing to measure.
+
+    `v` are the value weights, if there are any.
+    """
+    if scipy.sparse.issparse(x):
+        return match(x, codebook, space, count)[0]
+    eager = tf.executing_eagerly()
+    if not space.metric.by_product or (v is not None and not eager):
+        return _by_scores(x, codebook, space, count, v)
     z, w = (x, codebook) if _is_plain(space) else _embedded(x, codebook, space)
-    # The core's search serves complete rows, and leaves the others without a unit.
-    found = nearest(z, w, count)
-    if tf.executing_eagerly():
-        found = np.array(found)
-        if len(rest := np.flatnonzero(found[:, 0] == NO_UNIT)):
-            found[rest] = _by_scores(np.asarray(x)[rest], codebook, space, count)
-        return found
-    return tf.cond(
-        tf.reduce_any(found == NO_UNIT),
-        lambda: tf.where(found == NO_UNIT, _by_scores(x, codebook, space, count), found),
-        lambda: found,
+    if not eager:
+        # The core's search serves complete rows, and leaves the others without a unit.
+        found = nearest(z, w, count)
+        return tf.cond(
+            tf.reduce_any(found == NO_UNIT),
+            lambda: tf.where(found == NO_UNIT, _by_scores(x, codebook, space, count), found),
+            lambda: found,
+        )
+    found = (
+        np.array(nearest(z, w, count)) if v is None else np.full((len(x), count), NO_UNIT, np.int32)
     )
 
+    def settle(search: Callable[[Any, Any], Any], rows: Any) -> None:
+        if len(rest := np.flatnonzero(found.ravel() == NO_UNIT) // count):
+            own = slice(None) if len(rest) == found.size else rest
+            found[own] = search(np.asarray(rows)[own], None if v is None else np.asarray(v)[own])
 
-def match(x: Any, codebook: tf.Tensor, space: Space, count: int = 1) -> tuple[Any, tf.Tensor]:
+    if not (space.metric.directional or devices.current().gpu):
+        settle(lambda z, v: host.nearest_weighted(z, v, np.asarray(w), space.share > 0, count), z)
+    settle(lambda x, v: _by_scores(x, codebook, space, count, v), x)
+    return found
+
+
+def match(
+    x: Any, codebook: tf.Tensor, space: Space, count: int = 1, v: Any = None
+) -> tuple[Any, Any]:
     """`best_units`, and each row's squared distance to the best, or NaN."""
-    units = best_units(x, codebook, space, count)
-    return units, to_units(x, codebook, space, units)
+    if scipy.sparse.issparse(x):
+        units, squared = sparse.Table.of(codebook, space).match(x)
+        return units[:, :count], squared
+    units = best_units(x, codebook, space, count, v)
+    return units, to_units(x, codebook, space, units, v)
 
 
-def to_units(x: Any, codebook: tf.Tensor, space: Space, units: Any) -> tf.Tensor:
+def to_units(x: Any, codebook: tf.Tensor, space: Space, units: Any, v: Any = None) -> tf.Tensor:
     """d² from each row to the unit in the first column of `units`; NaN where that is −1."""
-    if _is_plain(space) and tf.executing_eagerly() and not (np.size(x) and np.isnan(np.min(x))):
+    plain = v is None and _is_plain(space) and tf.executing_eagerly()
+    if plain and not (np.size(x) and np.isnan(np.min(x))):
         return distances.to_units(x, codebook, units)
-    return _to_units(x, codebook, space, units)
+    return _to_units(x, codebook, space, units, v)
 
 
 @graphs.traced
-def distance_table(x: tf.Tensor, codebook: tf.Tensor, space: Space) -> tf.Tensor:
+def distance_table(x: tf.Tensor, codebook: tf.Tensor, space: Space, v: Any = None) -> tf.Tensor:
     """(rows, units) float64; NaN for a row with nothing to measure."""
-    z = space.scaled(tf.cast(x, tf.float64))
-    return tf.where(
-        space.usable(z)[:, None], tf.sqrt(space.table(z, space.scaled(codebook))), np.nan
-    )
+    squared = space.table(tf.cast(x, tf.float64), codebook, v)
+    return tf.where(squared == FAR, np.float64(np.nan), tf.sqrt(squared))
 
 
 def _is_plain(space: Space) -> bool:
@@ -66,23 +88,42 @@ def _embedded(x: tf.Tensor, codebook: tf.Tensor, space: Space) -> tuple[tf.Tenso
 
 
 @graphs.lean
-def _by_scores(x: tf.Tensor, codebook: tf.Tensor, space: Space, count: int) -> tf.Tensor:
+def _by_scores(
+    x: tf.Tensor, codebook: tf.Tensor, space: Space, count: int, v: Any = None
+) -> tf.Tensor:
     w = space.embed(codebook)
     origin = tf.reduce_mean(w, axis=0) * (not space.metric.directional)
 
     def search(block: tf.Tensor) -> tf.Tensor:
+        block, own = _apart(block, v)
         z = space.embed(tf.cast(block, tf.float64))
-        rows = tf.concat(observed(z - origin), axis=1)
+        filled, own = weighted(z - origin, own)
+        rows = tf.concat([own * filled, own], axis=1)
         found = lowest(space.metric.scores(rows, w - origin, space.share, complete=False), count)
         usable = space.usable(z) & ~tf.reduce_any(tf.math.is_inf(z), axis=1)
         return tf.where(usable[:, None], found, NO_UNIT)
 
-    return blocks.map_even_blocks(search, x, tf.reduce_sum(tf.shape(w)), count)
+    return blocks.map_even_blocks(search, _beside(x, v), tf.reduce_sum(tf.shape(w)), count)
 
 
 @graphs.traced
-def _to_units(x: tf.Tensor, codebook: tf.Tensor, space: Space, units: tf.Tensor) -> tf.Tensor:
-    def measure(rows: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
-        return space.metric.squared(*observed(space.scaled(rows)), own, space.share)
+def _to_units(
+    x: tf.Tensor, codebook: tf.Tensor, space: Space, units: tf.Tensor, v: Any = None
+) -> tf.Tensor:
+    def measure(block: tf.Tensor, w: tf.Tensor) -> tf.Tensor:
+        block, own = _apart(block, v)
+        return space.squared(block, w, own)
 
-    return distances.by_unit(measure, x, space.scaled(codebook), units)
+    return distances.by_unit(measure, _beside(x, v), space.scaled(codebook), units)
+
+
+def _beside(x: tf.Tensor, v: Any) -> tf.Tensor:
+    """[x | v], to be cut into blocks as one."""
+    if v is None:
+        return x
+    dtype = x.dtype if x.dtype == v.dtype else tf.float64
+    return tf.concat([tf.cast(x, dtype), tf.cast(v, dtype)], axis=1)
+
+
+def _apart(block: tf.Tensor, v: Any) -> tuple[tf.Tensor, Any]:
+    return (block, None) if v is None else tuple(tf.split(block, 2, axis=1))

@@ -5,16 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tfsom.core import checks
-from tfsom.core.data.columns import (
-    Features,
-    as_numbers,
-    finite_table,
-    is_numbered,
-    is_table,
-    name_of,
-    unmasked,
-)
+from tfsom.core import checks, standardize
+from tfsom.core.data.features import Features
+from tfsom.core.data.matrices import finite_table
+from tfsom.core.data.tables import is_numbered, is_table, name_of
+from tfsom.core.data.values import as_numbers, unmasked
 from tfsom.som import grid, metrics, neighborhoods
 
 MAX_UNITS = 2**22
@@ -33,8 +28,8 @@ CHOICES = {
 class Options:
     """See `SelfOrganizingMap`."""
 
-    m: int
-    n: int
+    m: Any
+    n: Any
     topology: str
     boundary: str
     neighborhood: str
@@ -50,16 +45,12 @@ class Options:
     init: Any
     output_sensitivity: float | None
     softmax_activity: bool
-    standardize: bool
+    standardize: bool | str
     feature_weights: Any
 
     def __post_init__(self) -> None:
-        self.m, self.n = checks.integer("m", self.m), checks.integer("n", self.n)
-        if self.m * self.n > MAX_UNITS or max(self.m, self.n) > MAX_SIDE:
-            raise ValueError(
-                f"A map may have {MAX_UNITS:,} units, and {MAX_SIDE:,} on a side. "
-                f"Received: {self.m:,} × {self.n:,}"
-            )
+        if self.m is not None or self.n is not None or not isinstance(self.init, str | None):
+            self._check_size()
         self.final_radius = checks.number("final_radius", self.final_radius, "[0, inf)")
         self.std_coeff = checks.number("std_coeff", self.std_coeff, "(0, inf)")
         optional = {
@@ -74,18 +65,48 @@ class Options:
         )
         for name, accepted in CHOICES.items():
             checks.choice(name, getattr(self, name), accepted)
-        if (self.topology, self.boundary) == ("hexagonal", "toroid") and self.m % 2:
+        if (self.topology, self.boundary) == ("hexagonal", "toroid") and (self.m or 0) % 2:
             raise ValueError(
                 "A hexagonal toroid needs an even number of rows: every other row is shifted, so "
                 f"the last would not fit the first. For a ring, use squares. Received: m={self.m}"
             )
-        for name in ("exact", "softmax_activity", "standardize"):
+        for name in ("exact", "softmax_activity"):
             setattr(self, name, checks.flag(name, getattr(self, name)))
+        self.standardize = standardize.check_option(self.standardize)
         self.feature_weights = _feature_weights(self.feature_weights)
         if isinstance(self.init, str | None):
             checks.choice("init", self.init, ("pca", "sample", "random"))
         else:
             self.init = self._given_weights()
+
+    def _check_size(self) -> None:
+        if self.m is None or self.n is None:
+            raise ValueError(
+                "Give both `m` and `n` or, unless `init` gives the weights, neither. "
+                f"Received: m={self.m!r}, n={self.n!r}"
+            )
+        self.m, self.n = checks.integer("m", self.m), checks.integer("n", self.n)
+        if self.m * self.n > MAX_UNITS or max(self.m, self.n) > MAX_SIDE:
+            raise ValueError(
+                f"A map may have {MAX_UNITS:,} units, and {MAX_SIDE:,} on a side. "
+                f"Received: {self.m:,} × {self.n:,}"
+            )
+
+    def sized(self, m: int, n: int) -> "Options":
+        return dataclasses.replace(self, m=m, n=n)
+
+    def check_value_weights(self) -> None:
+        if self.metric != "euclidean":
+            raise checks.DataError(
+                f"`value_weight` needs a Euclidean map, and not {self.metric!r}."
+            )
+
+    @property
+    def ignored(self) -> frozenset[str | int]:
+        """The columns of weight 0, by name or position."""
+        weights = self.feature_weights or {}
+        pairs = weights.items() if isinstance(weights, dict) else enumerate(weights)
+        return frozenset(key for key, weight in pairs if not weight)
 
     @property
     def grid(self) -> grid.Grid:
@@ -99,26 +120,35 @@ class Options:
         """The feature weights, (features,), if there are any."""
         weights = self.feature_weights
         if isinstance(weights, dict):
-            names = features.names or tuple(map(str, range(features.width)))
+            names = [column.name for column in features.columns]
             if unknown := sorted(set(weights) - set(names)):
                 raise checks.DataError(
                     f"`feature_weights` names columns that the data lacks: {unknown}"
                 )
             weights = [weights.get(name, 1.0) for name in names]
-        if weights is not None and len(weights) != features.width:
+        if weights is None:
+            return None
+        if len(weights) != (
+            count := len(features.columns) if features.encoding else features.width
+        ):
             raise checks.DataError(
-                f"The data has {features.width} features, but `feature_weights` {len(weights)}."
+                f"The data has {count} features, but `feature_weights` {len(weights)}."
             )
-        if weights is not None and not any(weights):
+        weights = features.for_each_feature(weights) if features.encoding else np.array(weights)
+        if not weights.any():
             raise checks.DataError("All `feature_weights` are zero.")
-        return None if weights is None else np.array(weights)
+        return weights
 
     def _given_weights(self) -> Any:
         table = finite_table("init", self.init) if is_table(self.init) else None
         weights = (
             as_numbers(self.init, "`init`") if table is None else np.array([*table.values()]).T
         )
-        if weights.shape[:-1] not in [(self.m * self.n,), (self.m, self.n)] or not weights.size:
+        by_unit = weights.ndim > 1 and len(weights) == self.m * self.n
+        if (
+            not (by_unit or (weights.ndim > 2 and weights.shape[:2] == (self.m, self.n)))
+            or not weights.size
+        ):
             raise ValueError(
                 f"`init` must have shape ({self.m * self.n}, features). Received: {weights.shape}"
             )

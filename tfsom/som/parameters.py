@@ -6,7 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core.data.rows import Rows
+from tfsom.core.limits import Limits
 from tfsom.core.scaling import Scaling
+from tfsom.core.standardize import AUTO
 from tfsom.som import matching
 from tfsom.som.analysis import quality
 from tfsom.som.analysis.annotations import Annotations
@@ -22,37 +24,54 @@ class Parameters(NamedTuple):
     sensitivity: Any  # the factor in `activity`
     mass: Any  # (units,): the weight of the rows behind each unit, for `partial_fit`
     scaling: Scaling
+    limits: Limits
     annotations: Annotations
-    options: Options
+    options: Options  # with the size of the grid
     features: Any
 
     @property
     def space(self) -> Space:
-        scaling = self.scaling if self.options.standardize else None
-        metric = METRICS[self.options.metric]
+        return self.space_for(None)
+
+    def space_for(self, v: Any) -> Space:
+        """Value weights `v` take the place of a scaling that the map chose by itself."""
+        metric, scaling, limits = METRICS[self.options.metric], self.scaling, self.limits
+        if v is not None:
+            self.options.check_value_weights()
+            if self.options.standardize == AUTO:
+                scaling, limits = without_scaling(scaling, limits)
         return Space.of(
-            metric, self.features.width, scaling, self.options.weights_of(self.features)
+            metric, self.features, scaling, limits, self.options.weights_of(self.features)
         )
 
-    def bmus(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(matching.best_units(x, self.codebook, self.space))[:, 0]
+    def bmus(self, x: np.ndarray, v: Any = None) -> np.ndarray:
+        return np.asarray(matching.best_units(x, self.codebook, self.space_for(v), 1, v))[:, 0]
 
-    def distances(self, x: np.ndarray) -> np.ndarray:
+    def distances(self, x: np.ndarray, v: Any = None) -> np.ndarray:
         """From each row to its BMU."""
-        return np.sqrt(matching.match(x, self.codebook, self.space)[1])
+        return np.sqrt(matching.match(x, self.codebook, self.space_for(v), 1, v)[1])
 
     def errors(self, rows: Rows, topographic: bool = True) -> quality.Errors:
-        grid, space = self.options.grid, self.space
+        grid = self.options.grid
         count = min(1 + topographic, grid.units)
-        batches = rows.batches()
         return quality.errors(
-            batches, grid, lambda x: matching.match(x, self.codebook, space, count)
+            rows.batches(),
+            grid,
+            lambda x, v: matching.match(x, self.codebook, self.space_for(v), count, v),
         )
 
     def measure(self, rows: Rows) -> dict[str, float]:
         return quality.as_logs(self.errors(rows))
 
-    def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        units, squared = matching.match(x, self.codebook, self.space)
+    def outputs(self, x: tf.Tensor, v: Any = None) -> dict[str, tf.Tensor]:
+        if v is not None:
+            x, v = tf.where(v > 0, x, np.nan), tf.where(v > 0, v, 0)
+        units, squared = matching.match(x, self.codebook, self.space_for(v), 1, v)
         outputs = {"unit": tf.cast(units[:, 0], tf.int64), "distance": tf.sqrt(squared)}
         return {name: tf.ensure_shape(value, x.shape[:1]) for name, value in outputs.items()}
+
+
+def without_scaling(scaling: Scaling, limits: Limits) -> tuple[Scaling, Limits]:
+    """Features that had no values still have no say."""
+    high = tf.where(limits.empty, np.float64(-np.inf), np.float64(np.inf))
+    return Scaling(0 * scaling.mean, 0 * scaling.scale + 1), Limits(-high, high, limits.fill)

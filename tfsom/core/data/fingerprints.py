@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from tfsom.core.data.rows import Batch, Rows
@@ -65,11 +66,18 @@ def difference(rows: Rows, now: Fingerprint, earlier: Fingerprint) -> str | None
 def hashes(batch: Batch) -> np.ndarray:
     """(3, rows) uint64: of each row, of it with its target, and of both with its weight."""
     found: list[tf.Tensor] = []
-    for part in batch.weighed():
+    for part in (_numbers(batch), *batch.weighed()[1:3]):
         own = [] if part is None else [tf.fingerprint(_plain(part))]
         # Hashed again, or the sum over rows would not tell which target goes with which row.
         found.append(tf.fingerprint(tf.concat(found[-1:] + own, axis=1)))
     return np.stack(found).view(np.uint64)[:, :, 0]
+
+
+def _numbers(batch: Batch) -> np.ndarray:
+    """The rows with their value weights. Two fixed projections stand for a sparse row."""
+    if scipy.sparse.issparse(batch.x):
+        return batch.x @ np.random.default_rng(0).normal(size=(batch.x.shape[1], 2))
+    return batch.x if batch.value_weight is None else np.c_[batch.x, batch.value_weight]
 
 
 def _plain(values: np.ndarray) -> np.ndarray | tf.Tensor:
@@ -83,7 +91,7 @@ def _plain(values: np.ndarray) -> np.ndarray | tf.Tensor:
 
 def _values(batch: Batch) -> np.ndarray:
     """Rows as numbers, with the target as the last one."""
-    x, y, count = batch.x, batch.y, len(batch.x)
+    x, y, count = _numbers(batch), batch.y, len(batch.x)
     if x.dtype.kind == "O":
         x = x.astype(f"S{TEXT_BYTES}").view(np.uint8).reshape(count, -1)
     if y is None:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfsom.core.checks import DataError
-from tfsom.core.data import columns
-from tfsom.core.data.columns import Features
+from tfsom.core.data import tables, values
+from tfsom.core.data.features import Features
+from tfsom.core.data.values import Extremes
 from tfsom.core.progress import RowCounter
 
 # The search prunes better with more rows, but past 32 MB each batch needs fresh memory pages.
@@ -25,6 +26,7 @@ class Batch(NamedTuple):
     x: Any  # (rows, features)
     y: Any = None  # (rows, ...)
     weight: Any = None  # (rows,) float64; None where all are 1
+    value_weight: Any = None  # (rows, features); None where all are 1. That of a NaN is ignored.
 
     def take(self, index: slice | np.ndarray) -> "Batch":
         """The rows of a slice or of an array of row numbers."""
@@ -51,11 +53,20 @@ def concatenate(batches: list[Batch]) -> Batch:
     return Batch(*(None if part[0] is None else np.concatenate(part) for part in parts))
 
 
-def as_targets(y: Any, rows: int) -> np.ndarray | None:
+def split(data: Batch, share: float) -> list[Batch]:
+    """As `Rows.split`."""
+    if not 0 < (count := int(len(data.x) * (1 - share))) < len(data.x):
+        raise DataError(f"`validation_split` leaves one part of {len(data.x)} rows empty.")
+    return [data.take(slice(count)), data.take(slice(count, None))]
+
+
+def as_targets(y: Any, rows: int) -> Any:
     """A user's `y` as an array."""
     if y is None:
         return None
-    y = columns.unmasked(y)
+    y = values.unmasked(y)
+    if tables.is_table(y):
+        return np.stack([as_targets(y[key], rows) for key in tables.keys_of(y)], axis=1)
     array = np.asarray(y)
     if array.shape[:1] != (rows,):
         raise DataError(f"`y` has shape {array.shape} for {rows} rows.")
@@ -67,7 +78,7 @@ def as_weights(weight: Any, rows: int) -> np.ndarray | None:
     """A user's `sample_weight` as a float64 vector."""
     if weight is None:
         return None
-    weight = columns.as_numbers(weight, "`sample_weight`").astype(np.float64, copy=False)
+    weight = values.as_numbers(weight, "`sample_weight`").astype(np.float64, copy=False)
     if weight.shape != (rows,):
         raise DataError(f"`sample_weight` has shape {weight.shape} for {rows} rows.")
     return weight
@@ -80,11 +91,14 @@ class Rows(abc.ABC):
     shared_by: Any = None
     #: Whether every pass is sure to give the rows in the same order.
     keeps_order = True
+    #: Whether `y` may have missing values.
+    gappy_targets = False
+    has_value_weights = False
+    #: Known after a whole pass over dense numbers, for the rows that have weight.
+    extremes: Any = None
 
-    def __init__(self, features: Features, batch_size: int | None, gaps: bool = False) -> None:
-        self.features, self.allows_gaps = features, gaps
-        # Known after a whole pass.
-        self.has_gaps, self.count, self.largest = False, 0, 0.0
+    def __init__(self, features: Features, batch_size: int | None) -> None:
+        self.features, self.count = features, 0  # The count is known after a whole pass.
         self.target_names: list[str] = []  # the columns of `y`, if it was a table
         self.counter: RowCounter | None = None
         most = min(max(BATCH_VALUES // features.width, 1), MAX_BATCH_ROWS)
@@ -108,16 +122,20 @@ class Rows(abc.ABC):
         """The rows of the next epoch."""
         return self.batches()
 
+    def split(self, share: float) -> "list[Rows]":
+        """The rows before the last `share` of them, and that share."""
+        raise ValueError("`validation_split` needs data in memory. Give `validation_data`.")
+
     def skip(self, epochs: int) -> None:  # noqa: B027
         """Pass over so many epochs, where they differ."""
 
     def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         rows, weighs_something = 0, False
         for batch in batches:
-            gaps, largest = columns.check_values(batch.x, self.features, rows, self.allows_gaps)
-            self.has_gaps, self.largest = self.has_gaps or gaps, max(self.largest, largest)
-            if batch.y is not None and not self.allows_gaps:
-                columns.check_targets(batch.y, rows)
+            if isinstance(batch.x, np.ndarray) and batch.x.dtype.kind != "O":
+                self._check_values(batch, rows)
+            if batch.y is not None and not self.gappy_targets:
+                values.check_targets(batch.y, rows)
             if batch.weight is not None:
                 bad = np.flatnonzero(~(np.isfinite(batch.weight) & (batch.weight >= 0)))
                 if len(bad):
@@ -137,3 +155,10 @@ class Rows(abc.ABC):
         if not weighs_something:
             raise DataError("All sample weights are zero." if rows else "The data has no rows.")
         self.count = rows
+
+    def _check_values(self, batch: Batch, first_row: int) -> None:
+        found = values.check_values(batch.x, self.features, first_row, gaps=True)
+        if batch.weight is not None and not batch.weight.all():
+            counted = np.where(batch.weight[:, None] > 0, batch.x, np.nan)
+            found = Extremes.of(counted)._replace(gaps=found.gaps)
+        self.extremes = found.joined(self.extremes)

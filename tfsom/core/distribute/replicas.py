@@ -91,7 +91,7 @@ class Placed(NamedTuple):
         if count > 1:
             mine = (chosen % count == numbers[local]) & (chosen >= 0)
             chosen = tf.boolean_mask(chosen, mine) // count
-        x, y, weight = (tf.gather(own, tf.maximum(chosen, 0)) for own in batch)
+        x, y, weight = (tf.gather(own, tf.maximum(chosen, 0)) for own in batch[:3])
         return Batch(x, y, tf.where(chosen < 0, tf.zeros_like(weight), weight))
 
 

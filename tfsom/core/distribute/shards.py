@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfsom.core.checks import DataError
 from tfsom.core.data import fingerprints
 from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.data.values import Extremes
 from tfsom.core.distribute import workers
 
 
@@ -25,7 +26,7 @@ class Shard(Rows):
         """`counts` are the rows of each worker's `source`; if `common`, all have the same ones."""
         super().__init__(source.features, source.batch_size)
         self.shared_by, self.target_names = strategy, source.target_names
-        self.keeps_order = keeps_order
+        self.keeps_order, self.has_value_weights = keeps_order, source.has_value_weights
         self.source, self.common, self.number = source, common, workers.number(strategy)
         self.count = int(counts[0] if common else counts.sum())
         #: The share of all rows that `source` has.
@@ -76,14 +77,15 @@ def agree_on(strategy: tf.distribute.Strategy, rows: Rows) -> Rows:
         seen += len(hashes)
     targets = rows.target_names or np.shape(batch.y)[1:]
     columns = f"{rows.features} and targets {targets}"
-    own = [summary, *map(np.array, (rows.has_gaps, rows.largest, rows.keeps_order, columns))]
-    exchanged = zip(*workers.exchange(strategy, own), strict=True)
-    summaries, gaps, largest, ordered, every = map(np.array, exchanged)
+    own = [summary, np.array(rows.keeps_order), np.array(columns), *(rows.extremes or [])]
+    exchanged = workers.exchange(strategy, own)
+    summaries, ordered, every = (np.array([parts[i] for parts in exchanged]) for i in range(3))
     if len(set(every)) > 1:
         raise DataError(f"The workers' data has different columns: {sorted(set(every.tolist()))}")
     same = (summaries == summary).all(axis=0)
     if same.all() and ordered.all():
         return rows
     shard = Shard(rows, strategy, summaries[:, 0], bool(same[:2].all()), bool(ordered.all()))
-    shard.has_gaps, shard.largest = bool(gaps.any()), float(largest.max())
+    for message in exchanged if rows.extremes else []:
+        shard.extremes = Extremes(*message[3:]).joined(shard.extremes)
     return shard

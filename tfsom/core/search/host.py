@@ -32,6 +32,44 @@ def nearest(x: np.ndarray, prototypes: np.ndarray, count: int) -> np.ndarray:
     return found
 
 
+@np.errstate(all="ignore")
+def nearest_weighted(
+    x: np.ndarray, v: np.ndarray | None, prototypes: np.ndarray, counted: np.ndarray, count: int
+) -> np.ndarray:
+    """By Σ v (x − w)² over the `counted` values that are there; NO_UNIT if rounding may matter."""
+    (units, features), origin = prototypes.shape, prototypes.mean(axis=0).astype(x.dtype)
+    local = ((prototypes - origin) * counted).astype(np.float32)
+    factors, squares = np.c_[-2 * local, local**2], local**2
+    # With these, v gives the lengths that `_Product` calls `closest` and `farthest`.
+    ends = np.c_[squares[np.argsort(squares.sum(axis=1))[:count]].max(axis=0), squares.max(axis=0)]
+    found, size = np.empty((len(x), count), np.int32), max(BLOCK_SCORES // (units + features), 256)
+    limits, buffer = np.finfo(np.float32), np.empty((min(size, len(x)), 2 * features), np.float32)
+    for start in range(0, len(x), size):
+        block = slice(start, start + size)
+        z = (x[block] - origin).astype(np.float32, copy=False)
+        weights = (
+            np.ones_like(z)
+            if v is None
+            else (v[block] / v[block].max()).astype(np.float32, copy=False)
+        )
+        if np.isnan(z.min()):
+            np.copyto(weights, 0, where=(missing := np.isnan(z)))
+            np.copyto(z, 0, where=missing)
+        rows = buffer[: len(z)]
+        rows[:, :features], rows[:, features:] = (pulls := weights * z), weights
+        length, (closest, farthest) = (
+            np.sqrt(np.einsum("rf,rf->r", pulls, z)),
+            np.sqrt(weights @ ends).T,
+        )
+        reach = np.minimum(2.002 * length + 1.001 * closest, farthest)
+        error = limits.eps * (12 + 3 * features**0.5) * reach * (reach + length)
+        # Underflow in a square or in a weight loses this much.
+        error += 1e8 * limits.tiny * max(ends.max(), 1)
+        scores = (factors @ rows.T).T if units < FEW_UNITS else rows @ factors.T
+        found[block] = _clear_winners(scores, np.where(reach > 0, error, np.inf), count)
+    return found
+
+
 class _Product:
     """From rows to |w|² − 2 x·w, (rows, units), and each row's bound on its rounding."""
 

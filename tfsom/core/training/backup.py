@@ -1,5 +1,6 @@
 """The state of an unfinished fit, as one file that is replaced whole after each epoch."""
 
+import dataclasses
 import io
 import json
 import zipfile
@@ -16,6 +17,15 @@ from tfsom.core.data.rows import Rows
 from tfsom.core.distribute import workers
 
 FILE_NAME = "backup.npz"
+
+# What a fit of format 1 did by default, where that is now "auto".
+FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
+    "SelfOrganizingMap": {"standardize": False},
+    "GLVQ": {"standardize": True, "prototypes_per_class": 1},
+    "ELMClassifier": {"standardize": True},
+    "ELMRegressor": {"standardize": True},
+    "NetworkClassifier": {"standardize": True},
+}
 
 # Lists of arrays, by name.
 Arrays = dict[str, list[np.ndarray]]
@@ -95,6 +105,16 @@ class Backup:
     def in_format_1(self) -> bool:
         return "moments" in self.arrays
 
+    def continued(self, options: Any) -> Any:
+        """The options to go on with: a fit that began under former defaults ends under them."""
+        earlier = self.facts["identity"] if self.in_format_1 else {}
+        former = {
+            name: value
+            for name, value in FORMAT_1_DEFAULTS.get(earlier.get("model", ""), {}).items()
+            if earlier.get(name, value) == value and vars(options).get(name) == "auto"
+        }
+        return dataclasses.replace(options, **former) if former else options
+
     def remove(self) -> None:
         if self.writes:
             files.remove(self.path)
@@ -144,7 +164,7 @@ class Backup:
         old_mean, old_spread = self.arrays["moments"]
         if self.facts["rows"] not in (0, rows.count):
             return True
-        if not rows.features.numeric:
+        if rows.extremes is None:
             return False
         sample = np.ma.masked_invalid(sampling.fixed_sample(rows, 20_000).data.x.astype(float))
         mean, spread = sample.mean(axis=0).filled(np.nan), sample.std(axis=0).filled(np.nan)

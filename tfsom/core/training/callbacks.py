@@ -19,3 +19,9 @@ def listeners(callbacks: Any, model: keras.Model, **params: Any) -> keras.callba
         writers = *stock, keras.callbacks.TensorBoard, WritesFiles
         chosen = [own for own in chosen if not isinstance(own, writers)]
     return keras.callbacks.CallbackList(chosen, model=model, steps=1, **params)
+
+
+def sets_rate(callbacks: Any) -> bool:
+    """Whether one of Keras' callbacks for the learning rate is among them."""
+    kinds = keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau
+    return any(isinstance(own, kinds) for own in keras.tree.flatten(callbacks or []))

@@ -70,6 +70,11 @@ class Loop:
         )
         bar = ProgressBar(self._epochs, verbose) if verbose else None
         model.stop_training, self._state = False, trainer.start()
+        if self.request.sets_rate and trainer.keras_optimizer is None:
+            raise ValueError(
+                f"This {type(model).__name__} has no optimizer whose learning rate a callback "
+                "could set: its options decide how it trains. Leave the callback out."
+            )
         model.optimizer = trainer.keras_optimizer
         logs: list[Logs] = [{}]
         try:
@@ -165,6 +170,7 @@ class Loop:
                 "epochs": len(self.history.epoch),
                 "history": self.history.history,
                 "stopped": bool(self.model.stop_training),
+                "rate": float(self.trainer.rate(0)) if self.request.sets_rate else None,
             }
             best = [np.array(self._best[:3]), *arrays_of(self._best.state)]
             self.backup.write(facts, {"state": arrays_of(self._state), "best": best})
@@ -183,10 +189,12 @@ class Loop:
         self.trainer.resume(self._state, facts["epochs"])
         self.history.epoch, self.history.history = list(range(facts["epochs"])), facts["history"]
         self.model.stop_training = facts["stopped"]
+        if facts.get("rate") and self.trainer.keras_optimizer:
+            self.trainer.keras_optimizer.learning_rate = facts["rate"]
 
     def _with_weights(self, state: Any, weights: list[np.ndarray]) -> Any:
-        """Format 1 holds no state, but the model's weights."""
+        """Format 1 holds no state, but the model's weights, without the limits that come last."""
         self._show(state)
-        self.model.set_weights(weights)
+        self.model.set_weights(weights + self.model.get_weights()[len(weights) :])
         self._committed = None
         return self.trainer.adopt(state, self.model.snapshot())

@@ -28,8 +28,14 @@ class FitArguments:
     callbacks: Sequence[keras.callbacks.Callback] | None = None
     backup_dir: files.Path | None = None
     verbose: int | str = "auto"
+    validation_split: float = 0.0
+    shuffle: bool = True
+    class_weight: Any = None
+    value_weight: Any = None
 
     def __post_init__(self) -> None:
+        checks.number("validation_split", self.validation_split, "[0, 1)")
+        checks.flag("shuffle", self.shuffle)
         checks.choice("verbose", self.verbose, ("auto", 0, 1, 2))
 
     @property
@@ -61,6 +67,8 @@ class Request:
     strategy: tf.distribute.Strategy
     layout: Mapping[str, Any]  # what an earlier fit has fixed; see `Trainer.layout`
     earlier: Any  # the parameters that a `partial_fit` goes on from, or None
+    class_weight: Any = None  # as checked by `labels`
+    sets_rate: bool = False  # whether a callback sets the learning rate
 
     @functools.cached_property
     def rng(self) -> np.random.Generator:
@@ -101,6 +109,8 @@ class Trainer(abc.ABC):
     stopping: Stopping | None = None
     #: For Keras' callbacks that set the learning rate.
     keras_optimizer: keras.optimizers.Optimizer | None = None
+    #: Whether it learns by steps on rows in random order.
+    takes_steps = False
 
     @abc.abstractmethod
     def start(self) -> Any:
@@ -124,6 +134,17 @@ class Trainer(abc.ABC):
     @abc.abstractmethod
     def preview(self) -> Rows:
         """A bounded random sample of the rows. Callbacks find this method in their `params`."""
+
+    def offer_rate(self, request: Request, rate: float) -> None:
+        """Let a callback set the rate, in an optimizer that does nothing but hold it."""
+        if request.sets_rate:
+            self.keras_optimizer = keras.optimizers.Adam(rate)
+
+    def rate(self, scheduled: Any) -> Any:
+        """The `scheduled` learning rate, unless a callback has taken the schedule's place."""
+        if self.keras_optimizer is None:
+            return scheduled
+        return np.full(np.shape(scheduled), self.keras_optimizer.learning_rate.numpy(), float)
 
     def finish(self, state: Any, epochs: int) -> Any:
         """The state to end on after so many epochs, which a callback may have cut short."""

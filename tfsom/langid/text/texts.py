@@ -4,30 +4,37 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfsom.core.checks import DataError
 from tfsom.core.data import datasets
-from tfsom.core.data.columns import Features, is_missing, unmasked
+from tfsom.core.data.datasets import as_tuple
+from tfsom.core.data.elements import map_whole
+from tfsom.core.data.features import Expected, Features
 from tfsom.core.data.read import check_arguments
-from tfsom.core.data.rows import Batch, Rows, as_targets, as_weights
+from tfsom.core.data.rows import Batch, Rows, as_targets, as_weights, split
+from tfsom.core.data.values import is_missing, unmasked
 from tfsom.langid.text import folders
 
 BATCH_TEXTS = 2**15
-FEATURES = Features(1, numeric=False)
+FEATURES = Features(1)
 
 
 class TextRows(Rows):
     """Batches whose `x` is a vector of UTF-8 bytes objects."""
 
-    def __init__(self, source: Callable[[], Iterable[Batch]]) -> None:
+    def __init__(self, source: Callable[[], Iterable[Batch]], data: Batch | None = None) -> None:
         super().__init__(FEATURES, BATCH_TEXTS)
-        self._source = source
+        self._source, self._data = source, data
 
     @classmethod
     def of(cls, data: Batch) -> "TextRows":
-        return cls(lambda: data.split(BATCH_TEXTS))
+        return cls(lambda: data.split(BATCH_TEXTS), data)
+
+    def split(self, share: float) -> list[Rows]:
+        return [*map(self.of, split(self._data, share))] if self._data else super().split(share)
 
     def batches(self) -> Iterator[Batch]:
         return self._checked(iter(self._source()))
@@ -39,24 +46,20 @@ class TextRows(Rows):
 class _TextDataset(datasets.DatasetRows):
     """A dataset of `text`, `(text, label)` or `(text, label, weight)`, of any shape."""
 
-    def _with_known_shapes(self, dataset: tf.data.Dataset, labelled: bool) -> tuple[Any, Any]:
-        specs = _as_tuple(dataset.element_spec)
+    def _as_batches(self, dataset: tf.data.Dataset, size: int) -> tuple[list[Any], Features]:
+        specs = as_tuple(dataset.element_spec)
         if len(specs) > 3 or not isinstance(specs[0], tf.TensorSpec) or specs[0].dtype != tf.string:
             raise DataError(f"The dataset must hold strings, or `(text, label)`. Received: {specs}")
-        return dataset if labelled else datasets.map_whole(
-            dataset, lambda own: _as_tuple(own)[0]
-        ), None
+        if not self._labelled:
+            dataset = map_whole(dataset, lambda own: as_tuple(own)[0])
 
-    def _is_batched(self, spec: Any, labelled: bool) -> bool:
-        return _as_tuple(spec)[0].shape.rank != 0
-
-    def _as_batches(self, dataset: Any, expected: Features | None, labelled: bool) -> Any:
         def flat(element: Any) -> dict[str, tf.Tensor]:
-            x, y, weight = Batch(*(tf.reshape(part, [-1]) for part in _as_tuple(element)))
+            x, y, weight, _ = Batch(*(tf.reshape(part, [-1]) for part in as_tuple(element)))
             parts = Batch(x, y, None if weight is None else tf.cast(weight, tf.float64))._asdict()
             return {name: part for name, part in parts.items() if part is not None}
 
-        return datasets.map_whole(dataset, flat), FEATURES
+        batched = dataset.batch(size) if specs[0].shape.rank == 0 else dataset
+        return [map_whole(batched, flat)], FEATURES
 
     def batches(self) -> Iterator[Batch]:
         return self.pieces()
@@ -67,13 +70,16 @@ def read_texts(
     y: Any = None,
     sample_weight: Any = None,
     *,
+    value_weight: Any = None,
     labelled: bool = False,
     steps_per_epoch: int | None = None,
     epochs: int = 1,
     batch_size: int | None = None,
-    expected: Features | None = None,
+    expected: Expected = Expected(),  # noqa: B008
 ) -> Rows:
     """As `read`, for texts. With labels, a path is a folder, and `y` may name its codes."""
+    if value_weight is not None:
+        raise DataError("Only a map takes a `value_weight`. Use `sample_weight` for texts.")
     if isinstance(x, Rows):
         return x
     if labelled and isinstance(x, str | os.PathLike):
@@ -81,6 +87,8 @@ def read_texts(
             raise DataError("With a folder, `y` may only be a dict from subfolder names to codes.")
         files = folders.find(x, y)
         return TextRows(lambda: folders.in_turn(files))
+    if isinstance(x, keras.utils.PyDataset):
+        x = datasets.from_py_dataset(x)
     check_arguments(x, y, sample_weight, batch_size, steps_per_epoch)
     if isinstance(x, tf.data.Dataset):
         options: dict[str, Any] = {
@@ -88,7 +96,7 @@ def read_texts(
             "epochs": epochs,
             "batch_size": batch_size,
         }
-        return _TextDataset(x, None, labelled=labelled, **options)
+        return _TextDataset(x, expected, labelled=labelled, **options)
     texts = as_bytes(x)
     targets = as_targets(y, len(texts)) if labelled else None
     return TextRows.of(Batch(texts, targets, as_weights(sample_weight, len(texts))))
@@ -117,7 +125,3 @@ def _not_a_string(item: Any, row: int) -> bytes:
     raise DataError(
         f"Texts must be strings, but row {row} is of type {type(item).__name__}: {item!r:.40}"
     )
-
-
-def _as_tuple(element: Any) -> tuple[Any, ...]:
-    return element if isinstance(element, tuple) else (element,)

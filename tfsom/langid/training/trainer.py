@@ -44,13 +44,14 @@ class State(NamedTuple):
 class TextTrainer(Trainer):
     """The network learns by Adam, and the few table rows that a step touches by Adagrad."""
 
-    stopping = Stopping()
+    stopping, takes_steps = Stopping(), True
     #: Which gradients may be followed, for the features and the network's weights; by default all.
     masks: Tensors = ()
 
     def __init__(self, options: Options, request: Request) -> None:
         self.options, self.request, self.settings = options, request, options.features
         network.check_room(self.settings.width, options)
+        self.offer_rate(request, options.learning_rate)
         self.rows = request.rows
         if self.rows.shared_by:
             self.rows = TextRows.of(sampling.hold(self.rows, 1, request.rng.spawn(1)[0])[0].data)
@@ -102,6 +103,7 @@ class TextTrainer(Trainer):
         rng, descent, sums = self.request.rng_of(first), state.descent, np.zeros(3)
         draws = self.sampler.draw(self.steps * self.size, rng).reshape(self.steps, -1)
         paces = pace((first + np.arange(self.steps) / self.steps) / self.request.epochs)
+        rates = self.rate(self.options.learning_rate * paces)
         seeds, towers = (
             rng.integers(2**31, size=(self.steps, 2)),
             replicas.Towers(self.request.strategy),
@@ -109,11 +111,8 @@ class TextTrainer(Trainer):
         shared = self.sampler.table, self.masks, self.settings, self.options.activation, towers
         for start in range(0, self.steps, STEPS_A_CALL):
             part = slice(start, start + STEPS_A_CALL)
-            batches, rates = (
-                (draws[part], seeds[part], paces[part]),
-                self.options.learning_rate * paces[part],
-            )
-            descent, more_sums = Adam().run(_gradients, descent, batches, rates, *shared)
+            batches = draws[part], seeds[part], rates[part] / self.options.learning_rate
+            descent, more_sums = Adam().run(_gradients, descent, batches, rates[part], *shared)
             sums += more_sums.numpy()
         state = self._calibrated(state._replace(descent=descent))
         model = self.parameters(state)

@@ -71,7 +71,7 @@ class Language:
 def gather(batches: Iterable[Batch], by_words: bool, holds_out: bool) -> dict[str, Language]:
     """Read a corpus once. With `holds_out`, up to a tenth of each language is left uncounted."""
     languages: dict[str, Language] = collections.defaultdict(Language)
-    for x, y, weight in map(Batch.weighed, batches):
+    for x, y, weight, _ in map(Batch.weighed, batches):
         codes = as_codes(y)
         for code in np.unique(codes).tolist():
             own = (codes == code) & (weight > 0)
@@ -94,7 +94,7 @@ def kept_texts(languages: dict[str, Language], held_out: bool, most: int = KEPT_
 def sample(batches: Iterable[Batch]) -> Batch:
     """The first texts of each language, with their labels."""
     languages: dict[str, Language] = collections.defaultdict(Language)
-    for x, y, _ in batches:
+    for x, y, _, _ in batches:
         codes = as_codes(y)
         for code in np.setdiff1d(codes, [UNDETERMINED]).tolist():
             kept = languages[code].held_out

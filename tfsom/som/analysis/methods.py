@@ -1,40 +1,51 @@
 """Questions to a trained map: statistics, labels and clusters of units, anomalies and gaps."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from tfsom.core import checks
-from tfsom.core.data import sampling
-from tfsom.core.data.columns import as_matrix, as_numbers, choose_columns, is_table
+from tfsom.core.data import decoding, frames, sampling, tensors
+from tfsom.core.data.features import Expected
+from tfsom.core.data.matrices import as_matrix
 from tfsom.core.data.rows import Batch, Rows
-from tfsom.core.model import Model
+from tfsom.core.data.tables import is_table
+from tfsom.core.data.values import as_numbers
+from tfsom.core.numeric import NumericModel
 from tfsom.som import matching
-from tfsom.som.analysis import clusters, quality, statistics
+from tfsom.som.analysis import clusters, imputation, quality, statistics
 from tfsom.som.analysis.annotations import Notes
 from tfsom.som.grid import Grid
 from tfsom.som.parameters import Parameters
 
 
-class Analysis(Model):
+class Analysis(NumericModel):
     """The part of `SelfOrganizingMap` that reads a trained map. Each method streams its rows.
 
     A row with nothing observed has no unit. Statistics leave it out, and lookups mark it.
     """
 
-    grid: Grid
     notes: Notes
 
-    def predict(self, x: Any) -> np.ndarray:
+    @property
+    def grid(self) -> Grid:
         raise NotImplementedError
 
-    def hits(self, x: Any, *, sample_weight: Any = None) -> np.ndarray:
+    def hits(self, x: Any, *, sample_weight: Any = None, value_weight: Any = None) -> np.ndarray:
         """How many rows, or how much sample weight, each unit is the BMU of; shape (m, n)."""
-        batches, bmus = self._read(x, sample_weight=sample_weight).batches(), self.snapshot().bmus
-        counts = sum(np.bincount(bmus(b.x) + 1, b.weight, self.grid.units + 1) for b in batches)
+        bmus, rows = (
+            self.snapshot().bmus,
+            self._read(x, None, sample_weight, value_weight=value_weight),
+        )
+        counts = sum(
+            np.bincount(bmus(b.x, b.value_weight) + 1, b.weight, self.grid.units + 1)
+            for b in rows.batches()
+        )
         return self._on_grid(np.asarray(counts)[1:])
 
     def means(
@@ -44,7 +55,7 @@ class Analysis(Model):
 
         `values` has one number a row or several, and is by default `x` itself; a dataset brings
         them as its `y`. The result is (m, n, ...) or (clusters, ...), NaN where there are no rows.
-        For a DataFrame of values it is a DataFrame, with a row for each unit or cluster.
+        For a table of values it is a table of that library, with a row for each unit or cluster.
         """
         return self._summary(
             lambda _, *grouped: statistics.means(*grouped), x, values, by, sample_weight
@@ -55,6 +66,11 @@ class Analysis(Model):
     ) -> Any:
         """As `means`. On a large stream or memmap, it is the median of a sample of each group."""
 
+        if values is None and scipy.sparse.issparse(x):
+            raise checks.DataError(
+                "Sparse rows have no medians here. Use `means`, or give `values`."
+            )
+
         def compute(rows: Rows, batches: Any, groups: int) -> np.ndarray:
             return statistics.medians(batches, groups, not sampling.in_memory(rows))
 
@@ -64,8 +80,8 @@ class Analysis(Model):
         self, x: Any, y: Any = None, *, by: str = "unit", sample_weight: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The sorted labels, and how many rows have each: (m, n, labels) or (clusters, labels)."""
-        rows = self._read(x, y, sample_weight, labelled=True)
-        names, counts = statistics.label_counts(*self._grouped(rows, by, own_rows=False))
+        own, rows = self.snapshot(), self._read(x, y, sample_weight, labelled=True)
+        names, counts = statistics.label_counts(*self._grouped(own, rows, by, own_rows=False))
         return names, self._on_grid(counts) if by == "unit" else counts
 
     def lookup(self, x: Any, unit_values: Any) -> Any:
@@ -73,19 +89,21 @@ class Analysis(Model):
 
         A row without a unit gets NaN or, if the values cannot be NaN, is masked.
         """
+        own, (m, n) = self.snapshot(), (self.grid.m, self.grid.n)
+        if hasattr(unit_values, "columns"):
+            return frames.take(
+                frames.by_number(unit_values, "unit", m * n), self._by_rows(own.bmus, x), x
+            )
         if getattr(getattr(unit_values, "index", None), "name", None) == "unit":
-            unit_values = unit_values.reindex(range(self.grid.units))
-        values, (m, n) = np.asanyarray(unit_values), (self.grid.m, self.grid.n)
+            unit_values = unit_values.reindex(range(m * n))
+        values = np.asanyarray(unit_values)
         if values.shape[:2] == (m, n):
             values = values.reshape(m * n, *values.shape[2:])
         if values.shape[:1] != (m * n,):
             raise ValueError(
                 f"The map has {m} × {n} units, but the values have shape {values.shape}."
             )
-        units = self.predict(x)
-        if hasattr(unit_values, "columns"):
-            found = unit_values.reset_index(drop=True).reindex(units)
-            return found.set_axis(x.index if hasattr(x, "columns") else range(len(units)))
+        units = self._by_rows(own.bmus, x)
         found = np.ma.masked_array(values[units], copy=True)
         found[units < 0] = np.ma.masked
         return found.filled(np.nan) if values.dtype.kind == "f" else _plain_if_whole(found)
@@ -150,9 +168,9 @@ class Analysis(Model):
             self._by_rows(own.bmus, x)
         ]
 
-    def anomaly_score(self, x: Any) -> np.ndarray:
+    def anomaly_score(self, x: Any, *, value_weight: Any = None) -> np.ndarray:
         """Each row's distance to its BMU, or NaN."""
-        return self._by_rows(self.snapshot().distances, x)
+        return self._by_rows(self.snapshot().distances, x, value_weight=value_weight)
 
     @property
     def anomaly_threshold(self) -> float | None:
@@ -171,9 +189,8 @@ class Analysis(Model):
         Use rows that the map was not trained on: those that it was lie closer to it.
         """
         rate = checks.number("false_alarm_rate", false_alarm_rate, "(0, 1)")
-        scored = self._measurable(
-            self._read(x, sample_weight=sample_weight), self.snapshot().distances
-        )
+        own = self.snapshot()
+        scored = self._measurable(self._read(x, sample_weight=sample_weight), own.distances, False)
         threshold = statistics.upper_quantile(((b.x, b.weight) for b in scored), rate)
         self._annotate(threshold=threshold)
         return threshold
@@ -186,41 +203,29 @@ class Analysis(Model):
         )
 
     def impute(self, x: Any) -> Any:
-        """A copy of `x` with its BMU's weights in each gap. A row without a unit stays empty."""
-        parameters = self.snapshot()
-        codebook, space = parameters.codebook.numpy(), parameters.space
+        """A copy of `x` with its BMU's weights in each gap; for a category, its most common level.
 
-        def fill(rows: np.ndarray) -> np.ndarray:
-            rows, gappy = np.array(rows), np.flatnonzero(np.isnan(rows).any(axis=1))
-            if len(gappy):
-                own, units = rows[gappy], parameters.bmus(rows[gappy])
-                guesses = space.at_length_of(tf.constant(own, tf.float64), codebook[units])
-                rows[gappy] = np.where(np.isnan(own) & (units >= 0)[:, None], guesses, own)
-            return rows
-
-        filled = self._by_rows(fill, x)
-        if not is_table(x):
-            return filled
-        table, keys = (
-            dict(x) if isinstance(x, Mapping) else x.copy(),
-            choose_columns(x, self.features)[0],
-        )
-        gappy = np.isnan(as_matrix(x, self.features)[0]).any(axis=0)
-        for key, column, changed in zip(keys, filled.T, gappy, strict=True):
-            if changed:
-                table[key] = column
-        return table
+        A row that lacks over half of its values takes a mean of the units that it may belong to.
+        A row without a unit stays empty.
+        """
+        own, rows = self.snapshot(), tensors.split_value_weight(x)[0]
+        if scipy.sparse.issparse(rows):
+            return rows.copy()
+        filled = self._by_rows(functools.partial(imputation.filled, own), x, width=len(own.mass))
+        if not is_table(rows) and not own.features.encoding:
+            return filled.reshape(np.shape(rows)) if isinstance(rows, np.ndarray) else filled
+        return decoding.with_gaps_filled(rows, filled, self._expected(own.features))
 
     def _measurable(
-        self, rows: Rows, function: Callable[[np.ndarray], np.ndarray], own_rows: bool = True
+        self, rows: Rows, function: Callable[..., np.ndarray], own_rows: bool = True
     ) -> Iterator[Batch]:
         """Batches with `function(x)` for `x`, of the rows where that is not negative or NaN.
 
         With `own_rows`, rows without a `y` get themselves as one.
         """
         found = False
-        for x, y, weight in rows.batches():
-            batch = Batch(function(x), x if y is None and own_rows else y, weight).weighed()
+        for x, y, weight, v in rows.batches():
+            batch = Batch(function(x, v), x if y is None and own_rows else y, weight).weighed()
             kept = np.flatnonzero((batch.x >= 0) & (batch.weight > 0))
             if len(kept):
                 found = True
@@ -228,37 +233,42 @@ class Analysis(Model):
         if not found:
             raise quality.nothing_to_measure()
 
-    def _grouped(self, rows: Rows, by: str, own_rows: bool = True) -> tuple[Iterator[Batch], int]:
+    def _grouped(
+        self, own: Parameters, rows: Rows, by: str, own_rows: bool = True
+    ) -> tuple[Iterator[Batch], int]:
         """Batches for `statistics`, and the number of groups."""
         checks.choice("by", by, ("unit", "cluster"))
-        own = self.snapshot()
         groups = (
             np.arange(self.grid.units)
             if by == "unit"
             else _annotation(own, "clusters", "cluster_units")
         )
         groups = np.append(groups, -1)
-        return self._measurable(rows, lambda x: groups[own.bmus(x)], own_rows), groups.max() + 1
+        return self._measurable(
+            rows, lambda x, v: groups[own.bmus(x, v)], own_rows
+        ), groups.max() + 1
 
     def _summary(
         self, compute: Callable[..., np.ndarray], x: Any, values: Any, by: str, weight: Any
     ) -> Any:
-        table = x if values is None else values
+        own, table = self.snapshot(), tensors.split_value_weight(x)[0] if values is None else values
+        features = own.features
+        if is_table(values):
+            values, features = as_matrix(values, Expected())
         rows = self._read(
             x, values if values is None else _as_values(values), weight, labelled=True
         )
-        (batches, groups), shapes = self._grouped(rows, by), []
+        (batches, groups), shapes = self._grouped(own, rows, by), []
 
         def as_columns(batch: Batch) -> Batch:
             shapes.append(batch.y.shape[1:])
+            if scipy.sparse.issparse(batch.y):
+                return batch
             return batch._replace(y=_as_values(batch.y).reshape(len(batch.x), -1))
 
         result = compute(rows, map(as_columns, batches), groups)
         if hasattr(table, "columns"):
-            names = table[
-                choose_columns(table, self.features if values is None else None)[0]
-            ].columns
-            return type(table)(result, columns=names).rename_axis(by)
+            return frames.like(table, decoding.named(result, features, table), by)
         result = result.reshape(groups, *shapes[0])
         return self._on_grid(result) if by == "unit" else result
 
@@ -287,8 +297,7 @@ def _annotation(parameters: Parameters, name: str, method: str) -> Any:
 
 
 def _as_values(values: Any) -> np.ndarray:
-    is_table = hasattr(values, "columns")
-    array = as_matrix(values, None)[0] if is_table else as_numbers(values, "`values`")
+    array = as_numbers(values, "`values`")
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 

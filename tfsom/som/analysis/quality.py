@@ -22,12 +22,12 @@ class Errors(NamedTuple):
 
 
 def errors(
-    batches: Iterable[Batch], grid: Grid, matcher: Callable[[Any], tuple[tf.Tensor, tf.Tensor]]
+    batches: Iterable[Batch], grid: Grid, matcher: Callable[[Any, Any], tuple[Any, Any]]
 ) -> Errors:
     """Measure rows by a function like `matching.match`, without those that have no unit."""
     sums, total = np.zeros(3), 0.0
     for batch in map(Batch.weighed, batches):
-        units, squared = map(np.asarray, matcher(batch.x))
+        units, squared = map(np.asarray, matcher(batch.x, batch.value_weight))
         apart = ~grid.adjacent(units[:, 0], units[:, -1])
         weight, squared = np.where(units[:, 0] < 0, 0, [batch.weight, squared])
         sums += [(weight * values).sum() for values in (np.sqrt(squared), squared, apart)]

@@ -19,10 +19,16 @@ Grouped = Iterable[Batch]
 def means(batches: Grouped, groups: int) -> np.ndarray:
     """(groups, variables), over the values that are not NaN; NaN where there are none."""
     sums, totals = np.zeros((2, groups, 1))
-    for group, values, weight in batches:
+    for group, values, weight, _ in batches:
         members = scipy.sparse.csr_array(
             (weight, (group, np.arange(len(group)))), (groups, len(group))
         )
+        if scipy.sparse.issparse(values):
+            sums, totals = (
+                sums + (members @ values).toarray(),
+                totals + members.sum(axis=1)[:, None],
+            )
+            continue
         there = ~np.isnan(values)
         sums, totals = sums + members @ np.where(there, values, 0), totals + members @ there
     return sums / np.where(totals > 0, totals, np.nan)
@@ -51,7 +57,7 @@ def medians(batches: Grouped, groups: int, bounded: bool) -> np.ndarray:
     # Or the rows since the last time would all count, and earlier ones only by their sample.
     if sampled:
         sample()
-    group, values, weight = concatenate(held)
+    group, values, weight, _ = concatenate(held)
     order = np.argsort(group, kind="stable")
     members = np.split(order, np.searchsorted(group[order], np.arange(1, groups)))
     return np.array([_medians(values[own], weight[own]) for own in members])
@@ -73,7 +79,7 @@ def _medians(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def label_counts(batches: Grouped, groups: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted labels, and the weight of each in each group, (groups, labels)."""
     names, counts = None, np.zeros((groups, 0))
-    for group, y, weight in batches:
+    for group, y, weight, _ in batches:
         found = labels.distinct(labels.as_labels(y))
         every = found if names is None else labels.distinct(np.concatenate([names, found]))
         cells = group * len(every) + labels.encode(y, every)

@@ -45,7 +45,13 @@ def compress(
             f"Received: {image.dtype} of shape {image.shape}"
         )
     som = SelfOrganizingMap(
-        m, n, initial_radius=max(m, n) / 8, final_radius=0, seed=seed, name="codec"
+        m,
+        n,
+        initial_radius=max(m, n) / 8,
+        final_radius=0,
+        standardize=False,
+        seed=seed,
+        name="codec",
     )
     sizes = *(*image.shape, 0)[:3], checks.integer("block", block), m * n
     _check_sizes(*sizes)

@@ -158,9 +158,10 @@ class BatchTrainer(MapTrainer):
 
     def _embedded(self, state: State, batches: Iterable[Batch]) -> Iterator[Batch]:
         size = max(CALL_VALUES // self.width, 4 * self.grid.units, 64)
-        for x, _, weight in (block for batch in batches for block in batch.split(size)):
-            rows = state.embedding.rows(np.asarray(self.space.normalized(x)), self.complete)
-            if self.metric.directional or (self.weights is not None and not self.complete):
+        for x, _, weight, v in (block for batch in batches for block in batch.split(size)):
+            normalized = np.asarray(self.space.normalized(x))
+            rows = state.embedding.rows(normalized, self.complete, None, v, self.typical)
+            if self.metric.directional or not (self.complete or self.space.share.all()):
                 usable = np.asarray(self.space.usable(self.space.scaled(tf.cast(x, tf.float64))))
                 weight = usable * (1.0 if weight is None else weight)
             yield Batch(rows, None, None if weight is None else weight.astype(rows.dtype))
@@ -178,10 +179,7 @@ class BatchTrainer(MapTrainer):
     def _squared(self, state: State, chosen: np.ndarray, found: Any) -> np.ndarray:
         if not (state.embedding.rank and self._subspace):
             return found
-        beyond = self._subspace.squares_beyond(chosen)
-        if self.metric.directional:
-            return np.square(1 - (1 - np.sqrt(found)) * np.sqrt(np.maximum(1 - beyond, 0)))
-        return found + beyond
+        return subspace.in_all_features(self.metric, found, self._subspace.squares_beyond(chosen))
 
     def _drawn(self, start: int, count: int) -> np.ndarray:
         """Row numbers. No row comes again before all have come."""

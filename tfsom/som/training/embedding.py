@@ -1,6 +1,6 @@
 """The coordinates that a map trains in: centred, scaled, and in the precision that they need."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.spatial.distance
@@ -49,16 +49,27 @@ class Embedding(NamedTuple):
         x += self.origin
         return x
 
-    def rows(self, x: np.ndarray, complete: bool, chosen: np.ndarray | None = None) -> np.ndarray:
-        """[v·z | v] for x, or for its `chosen` rows; see `metrics`."""
+    def rows(
+        self, x: np.ndarray, complete: bool, chosen: Any = None, v: Any = None, typical: Any = 1
+    ) -> np.ndarray:
+        """[v·z | v] for x, or its `chosen` rows; see `metrics`. `v` is divided by `typical`."""
         count, width = len(x if chosen is None else chosen), self.rank or x.shape[1]
         rows = np.empty((count, width + 1 if complete else 2 * width), self.dtype)
         size = max(BLOCK_VALUES // x.shape[1], 64)
+
+        def block(values: np.ndarray, part: slice) -> np.ndarray:
+            return values[part] if chosen is None else values.take(chosen[part], axis=0)
+
         for start in range(0, count, size):
             part = slice(start, start + size)
-            z = self.embed(x[part] if chosen is None else x.take(chosen[part], axis=0))
-            rows[part, :width], rows[part, width:] = z, 1 if complete else z == z
-        return rows if complete else np.nan_to_num(rows, copy=False)
+            z, weights = self.embed(block(x, part)), np.ones(1)
+            if not complete and (v is None or np.isnan(z.min())):
+                z, weights = np.where(there := z == z, z, 0), there
+            if v is not None:
+                weights = block(v, part) * (1 / typical).astype(v.dtype) * weights.astype(v.dtype)
+                z = weights * z
+            rows[part, :width], rows[part, width:] = z, weights
+        return rows
 
 
 def choose(x: np.ndarray, space: Space, units: int, largest: float) -> tuple[Embedding, bool]:

@@ -23,6 +23,8 @@ CHUNK_ROWS = 2048
 class OnlineTrainer(MapTrainer):
     """Each epoch shows the rows in a new random order, each as often as its weight is worth."""
 
+    takes_steps = True
+
     def __init__(self, options: Options, request: Request) -> None:
         self.epochs = None if request.epochs_given else DEFAULT_EPOCHS
         super().__init__(options, request)
@@ -43,7 +45,15 @@ class OnlineTrainer(MapTrainer):
         # As a NumPy number it is an input of the graph, so a new value compiles nothing.
         neighborhood = Neighborhood(self.options.neighborhood, dtype(self.options.std_coeff))
         share = self._rule(coordinates).share
-        rule = _Rule(self.grid, neighborhood, self.metric, self.complete, share, longest)
+        rule = _Rule(
+            self.grid,
+            neighborhood,
+            self.metric,
+            self.complete,
+            share,
+            longest,
+            self.held.has_value_weights,
+        )
         padding, w = -count % CHUNK_ROWS, state.units.w
         steps = np.pad(np.stack(schedule, axis=1).astype(dtype), [(0, padding), (0, 0)])
         order = np.pad(order, (0, padding))
@@ -65,6 +75,7 @@ class _Rule(NamedTuple):
     complete: bool
     share: tf.Tensor | None  # the feature weights, if there are any
     longest_step: tf.Tensor | None
+    weighs_values: bool
 
 
 def _squared_offsets(grid: Grid) -> np.ndarray:
@@ -93,10 +104,12 @@ def _steps(
     def step(index: tf.Tensor, w: tf.Tensor) -> tf.Tensor:
         row, schedule = tf.gather(rows, index)[:, None], tf.gather(steps, index)
         z, v = row[:features], 1 if rule.complete else row[features:]
+        z = tf.math.divide_no_nan(z, v) if rule.weighs_values else z
         bmu = tf.argmin(rule.metric.row_scores(z, v * steers, w), output_type=tf.int32)
         # Not a slice: its start would make XLA compile anew for each value of w.
         squared = tf.gather(offsets, tf.gather(corners, bmu) + window)
-        pull = (z - w) * v
+        # No value, however precise, may pull a unit past itself.
+        pull = (z - w) * (tf.minimum(v, 1 / schedule[1]) if rule.weighs_values else v)
         if rule.longest_step is not None:
             bound = tf.cast(rule.longest_step, w.dtype)[:, None]
             pull = tf.clip_by_value(pull, -bound, bound)

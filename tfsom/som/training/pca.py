@@ -3,9 +3,10 @@
 scikit-learn's ends in an SVD as wide as the rows, which takes longer than a whole small fit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 
@@ -35,12 +36,13 @@ def principal_components(z: np.ndarray, weight: np.ndarray | None) -> Components
     return Components(mean, scale * np.sqrt(variances[:-3:-1]), axes)
 
 
-def principal_axes(z: np.ndarray, rank: int, iterations: int = 1) -> np.ndarray:
+def principal_axes(z: Any, rank: int, iterations: int = 1) -> np.ndarray:
     """Up to `rank` orthonormal rows that span most of the random rows z, which are not centred."""
     if rank >= z.shape[1]:
         return np.eye(z.shape[1], dtype=z.dtype)
     # Spread over the sample, in case it is sorted.
     axes = z[:: max(len(z) // rank, 1)][:rank]
+    axes = axes.toarray() if scipy.sparse.issparse(axes) else axes
     for _ in range(iterations):
         axes = _product(orthonormal(_product(z, axes.T).T), z)
     return orthonormal(axes)
@@ -65,6 +67,8 @@ def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     Only for large factors does a copy into a tensor cost more than that.
     """
+    if scipy.sparse.issparse(a) or scipy.sparse.issparse(b):
+        return a @ b
     if a.size * b.shape[1] > 2**17 and len(a) * b.shape[1] <= 2**15 and a.size + b.size < 2**19:
         return tf.matmul(tf.constant(a), tf.constant(b)).numpy()
     return a @ b

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from tfsom.core.search import host
+from tfsom.som.metrics import Metric
 from tfsom.som.training.embedding import Embedding
 from tfsom.som.training.pca import orthonormal, principal_axes
 
@@ -112,6 +113,13 @@ class Subspace:
 
     def _blocks(self, chosen: np.ndarray) -> Iterator[np.ndarray]:
         return (self._embed(chosen[i : i + self._size]) for i in range(0, len(chosen), self._size))
+
+
+def in_all_features(metric: Metric, squared: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+    """Squared distances, from those inside a subspace and the rows' own from it."""
+    if metric.directional:
+        return np.square(1 - (1 - np.sqrt(squared)) * np.sqrt(np.maximum(1 - beyond, 0)))
+    return squared + beyond
 
 
 def match(z: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

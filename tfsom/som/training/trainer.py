@@ -6,24 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, graphs, scaling
-from tfsom.core.checks import DataError
+from tfsom.core import checks, graphs, standardize
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
-from tfsom.core.data.columns import float_type, in_order_of
+from tfsom.core.data.matrices import in_order_of
+from tfsom.core.data.values import float_type
 from tfsom.core.distribute import replicas
+from tfsom.core.limits import Limits
 from tfsom.core.scaling import Scaling
 from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.som.analysis import quality
 from tfsom.som.analysis.annotations import Annotations
 from tfsom.som.metrics import METRICS
 from tfsom.som.options import Options
-from tfsom.som.parameters import Parameters
+from tfsom.som.parameters import Parameters, without_scaling
 from tfsom.som.space import Space
-from tfsom.som.training import embedding, epoch
+from tfsom.som.training import embedding, epoch, init
 from tfsom.som.training.embedding import Embedding
 from tfsom.som.training.epoch import Rule, Units
-from tfsom.som.training.init import principal_plane
 from tfsom.som.training.pca import principal_components
 
 PREVIEW_ROWS = 20_000
@@ -40,6 +40,7 @@ class State(NamedTuple):
     units: Units  # in the coordinates of `embedding`
     embedding: Embedding
     scaling: Scaling
+    limits: Limits
     squared: Any  # the probe's mean squared distance to its BMUs; NaN until it is measured
     given: np.ndarray  # the codebook in the data's units, until an epoch has moved it; then empty
     earlier: tuple[Any, ...]  # the codebook, sensitivity and mass that a `partial_fit` began with
@@ -60,20 +61,31 @@ class MapTrainer(Trainer):
     """A subclass says what it `_needs`, and moves the units."""
 
     def __init__(self, options: Options, request: Request) -> None:
-        self.options, self.request, self.grid = options, request, options.grid
+        self.request, rows, earlier = request, request.rows, request.earlier
+        self.options = options = earlier.options if earlier else options
         self.metric, self.epoch_count = METRICS[options.metric], self.epochs or request.epochs
-        rows, units, self.width = request.rows, self.grid.units, request.rows.features.width
-        what = f"Training {units:,} units of {self.width:,} features"
-        checks.room_for(what, 32.0 * units * self.width, "Use a smaller map.")
+        self.width, self.weights = rows.features.width, options.weights_of(rows.features)
+        if rows.has_value_weights:
+            options.check_value_weights()
+        if options.m:
+            check_room(options.grid.units, self.width)
         # Workers send each other their samples, which takes longer than the epochs on them.
         values = sampling.HELD_VALUES // (8 if rows.shared_by else 1)
+        least = 4 * options.grid.units if options.m else 1
         # A generator of its own, so that a stream gives the same map as an array of its rows.
-        held, self.holds_all = sampling.hold(rows, 4 * units, request.rng.spawn(1)[0], values)
-        self.complete, self.weights = not rows.has_gaps, options.weights_of(rows.features)
-        self.held = self._usable(held)
-        self.scaling = self._scaling()
-        used = self.scaling if options.standardize else None
-        self.space = Space.of(self.metric, self.width, used, self.weights)
+        held, self.holds_all = sampling.hold(rows, least, request.rng.spawn(1)[0], values)
+        held = held if held.data.weight is None else held.where(held.data.weight > 0)
+        self.scaling, self.limits = self._scaling(held)
+        self.space, self.typical = self._space(held)
+        gaps = rows.extremes.gaps & (self.limits.low < self.limits.high)
+        self.complete = not (gaps.any() or rows.has_value_weights)
+        self.held, self.layout = self._usable(held), request.layout if earlier else {}
+        if options.m is None:
+            self.layout = {
+                "size": init.own_size(request, init.scaled_sample(self.held, self.space))
+            }
+            self.options = options.sized(*self.layout["size"])
+        self.grid, units = self.options.grid, self.options.grid.units
         self.needs = self._needs()
         count = max(self.needs.total, MOST_SAMPLE, units)
         self.order = sampling.shuffled(self.held, count, request.rng)
@@ -95,19 +107,34 @@ class MapTrainer(Trainer):
         return self._start(self.whole)
 
     def adopt(self, state: State, parameters: Parameters) -> State:
-        state = state._replace(scaling=parameters.scaling.as_arrays())
-        return self._with(state, np.asarray(parameters.codebook), np.asarray(parameters.mass))
+        state = state._replace(
+            scaling=parameters.scaling.as_arrays(), limits=parameters.limits.as_arrays()
+        )
+        return self._with(
+            state,
+            np.asarray(parameters.codebook),
+            np.asarray(parameters.mass) / self.typical.mean(),
+        )
 
     def parameters(self, state: State) -> Parameters:
         mass = np.mean(state.units.mass, axis=1, dtype=float)
         sensitivity = np.float64(self.options.output_sensitivity or self._sensitivity(state, mass))
-        own = self._codebook(state), sensitivity, mass, state.scaling
+        own = (
+            self._codebook(state),
+            sensitivity,
+            mass * self.typical.mean(),
+            state.scaling,
+            state.limits,
+        )
         return Parameters(*own, Annotations(), self.options, self.request.rows.features)
 
     def _start(self, coordinates: Embedding) -> State:
         earlier = self.request.earlier
         before = () if earlier is None else tuple(map(np.asarray, earlier[:3]))
-        state = State(Units(None, None), coordinates, self.scaling, None, np.zeros(0), before)
+        before = before and (*before[:2], before[2] / self.typical.mean())
+        state = State(
+            Units(None, None), coordinates, self.scaling, self.limits, None, np.zeros(0), before
+        )
         if earlier is not None:
             return self.adopt(state, earlier)
         codebook = np.asarray(self.space.normalized(self._first_codebook(coordinates)))
@@ -138,17 +165,22 @@ class MapTrainer(Trainer):
         return self.sample.min(axis=0).astype(float), self.sample.max(axis=0).astype(float)
 
     def _rule(self, coordinates: Embedding) -> Rule:
-        weighted = self.weights is not None and not coordinates.rank
+        uneven = not self.complete and np.ptp(self.space.share) > 0
+        weighted = (uneven or self.weights is not None) and not coordinates.rank
         share = self.space.share.astype(coordinates.dtype) if weighted else None
         in_blocks = max(self.needs.most, self.needs.probe) * self.grid.units > epoch.BLOCK_SCORES
         return Rule(self.metric, share, self.complete, in_blocks)
 
-    def _rows(self, coordinates: Embedding, chosen: np.ndarray) -> np.ndarray:
+    def _rows(self, coordinates: Embedding, chosen: Any) -> np.ndarray:
         """[v·z | v] for these of the held rows."""
-        x = self.held.data.x
-        if self.metric.directional:
-            return coordinates.rows(np.asarray(self.space.normalized(x[chosen])), self.complete)
-        return coordinates.rows(x, self.complete, chosen)
+        x, _, _, v = self.held.data
+        if self.metric.directional or self.space.limits:
+            x, v, chosen = (
+                np.asarray(self.space.normalized(x[chosen])),
+                v if v is None else v[chosen],
+                None,
+            )
+        return coordinates.rows(x, self.complete, chosen, v, self.typical)
 
     def _probe(self, coordinates: Embedding) -> tf.Tensor:
         """The rows that measure the errors."""
@@ -200,41 +232,54 @@ class MapTrainer(Trainer):
         return self.order[np.arange(count) * len(self.order) // count], None
 
     def _usable(self, rows: ArrayRows) -> ArrayRows:
-        """Without the rows that have no weight, or nothing to measure."""
-        if rows.data.weight is not None:
-            rows = rows.where(rows.data.weight > 0)
-        needs_direction = self.metric.directional and not self.options.standardize
-        if self.complete and not needs_direction:
+        """Without the rows that have nothing to measure."""
+        centred = self.space.origin is not None and np.any(self.space.origin)
+        needs_direction = self.metric.directional and not centred
+        counted = self.space.share > 0
+        always_there = (counted & ~self.request.rows.extremes.gaps).any()
+        if always_there and not needs_direction:
             return rows
-        usable, observed = [], np.zeros(self.width, bool)
-        for x, _, _ in rows.pieces():
-            there = x == x
-            observed |= there.any(axis=0)
-            there = there & (x != 0) if needs_direction else there
-            usable.append(
-                (there if self.weights is None else there[:, self.weights > 0]).any(axis=1)
-            )
-        if not observed.all() and self.request.earlier is None:
-            raise DataError(
-                f"The data has no value in {rows.features.label(int(observed.argmin()))}."
-            )
-        kept = np.concatenate(usable)
+        there = (
+            (b.x == b.x) & (b.x != 0) if needs_direction else b.x == b.x for b in rows.pieces()
+        )
+        kept = np.concatenate([(own & counted).any(axis=1) for own in there])
         if not kept.any():
             raise quality.nothing_to_measure()
         return rows.where(kept)
 
-    def _scaling(self) -> Scaling:
-        if self.request.earlier is not None:
-            return self.request.earlier.scaling.as_arrays()
-        if not self.options.standardize:
-            return Scaling.identity(self.width)
-        towers = replicas.Towers(self.request.strategy)
-        return scaling.moments(towers, self.held.batches(), gaps=not self.complete).scaling()
+    def _scaling(self, held: ArrayRows) -> tuple[Scaling, Limits]:
+        if earlier := self.request.earlier:
+            return earlier.scaling.as_arrays(), earlier.limits.as_arrays()
+        return init.choose_scaling(
+            self.options.standardize,
+            self.request.rows,
+            held,
+            replicas.Towers(self.request.strategy),
+            counted=True if self.weights is None else self.weights > 0,
+            partial=self.request.partial,
+            clips=not self.metric.directional,
+        )
+
+    def _space(self, held: ArrayRows) -> tuple[Space, np.ndarray]:
+        """Also each feature's typical value weight. That moves into its factor, so v is about 1."""
+        scaling = self.scaling, self.limits
+        if held.has_value_weights and self.options.standardize == standardize.AUTO:
+            scaling = without_scaling(*scaling)
+        space = Space.of(self.metric, held.features, *scaling, self.weights)
+        if not held.has_value_weights:
+            return space, np.ones(1)
+        v = sampling.fixed_sample(held, LEAST_SAMPLE).data.value_weight
+        typical = v.sum(axis=0, dtype=float) / np.maximum(np.count_nonzero(v, axis=0), 1)
+        typical = np.where(typical > 0, typical, typical.mean() or 1)
+        factor = np.sqrt(typical) * (1 if space.factor is None else space.factor)
+        origin = np.zeros(self.width) if space.origin is None else space.origin
+        return space._replace(share=space.share * typical, origin=origin, factor=factor), typical
 
     def _filled(self, chosen: np.ndarray) -> np.ndarray:
         """Rows with each feature's mean for its missing values. They only guide the start."""
         every = self.held.data.x
         x = every.take(chosen, axis=0).astype(float_type(every.dtype), copy=False)
+        x = self.limits.clipped(x) if self.space.limits else x
         if self.complete:
             return x
         means = np.ma.masked_invalid(x).mean(axis=0, dtype=float).filled(np.nan)
@@ -244,14 +289,16 @@ class MapTrainer(Trainer):
 
     def _coordinates(self) -> tuple[Embedding, bool]:
         """Decides, once a fit, whether float32 will do."""
-        earlier, init, weight = self.request.earlier, self.options.init, self.held.data.weight
+        earlier, given, weight = self.request.earlier, self.options.init, self.held.data.weight
         x = np.asarray(self.space.normalized(self.sample))
         if earlier is not None:
             # A few new rows say little of where the map lies.
             x = self.request.rng.permutation(np.asarray(earlier.codebook))
-        largest = 1 if self.metric.directional else self.request.rows.largest
-        if not isinstance(init, str):
-            largest = max(largest, np.abs(in_order_of(self.held.features, "init", init)).max())
+        ends = np.array(self.request.rows.extremes[:2])
+        ends = self.limits.clipped(ends) if self.space.limits else ends
+        largest = 1 if self.metric.directional else np.fmax.reduce(np.abs(ends), None, initial=0)
+        if not isinstance(given, str):
+            largest = max(largest, np.abs(in_order_of(self.held.features, "init", given)).max())
         small = len(self.held) * self.grid.units * self.width <= FLOAT32_WORK
         if self.options.exact or small or not (weight is None or 1e-9 < weight.max() < 1e9):
             largest = np.inf
@@ -261,17 +308,22 @@ class MapTrainer(Trainer):
         return coordinates.embed(np.asarray(self.space.normalized(self.sample)))
 
     def _first_codebook(self, coordinates: Embedding) -> np.ndarray:
-        init, units = self.options.init, self.grid.units
-        if not isinstance(init, str):
-            return in_order_of(self.held.features, "init", init)
-        if init == "sample":
+        method, units = self.options.init, self.grid.units
+        if not isinstance(method, str):
+            return in_order_of(self.held.features, "init", method)
+        if method == "sample":
             return np.resize(self._filled(self.order[:units]).astype(float), (units, self.width))
-        if init == "random":
+        if method == "random":
             return self.request.rng.uniform(*self._range, (units, self.width))
         z = self._embedded_sample(coordinates)
         if self.weights is not None and not coordinates.rank:
             z = np.where(self.weights > 0, z, z.mean(axis=0))
-        plane = principal_plane(principal_components(z, self.sample_weight), self.grid)
+        plane = init.principal_plane(principal_components(z, self.sample_weight), self.grid)
         codebook, (low, high) = coordinates.restore(plane.astype(z.dtype)), self._range
         # Updates only average, so units that start within the data's range stay there.
         return codebook if self.metric.directional else np.minimum(np.maximum(codebook, low), high)
+
+
+def check_room(units: int, width: int) -> None:
+    what = f"Training {units:,} units of {width:,} features"
+    checks.room_for(what, 32.0 * units * width, "Use a smaller map.")
