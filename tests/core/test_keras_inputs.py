@@ -73,7 +73,7 @@ def test_a_dataset_that_may_mean_two_things_gets_a_remedy():
         named = slices({"image": IMAGES, "label": CLASSES})
         with pytest.raises(tfsom.DataError, match=r"map\(lambda e: \(e\['image'\], e\['label'\]"):
             tfsom.GLVQ().fit(named.batch(8) if batched else named)
-    assert helpers.fitted(slices(IMAGES.reshape(90, 3, 4, 3))).features.shape == (3, 4, 3)
+    assert helpers.fitted(slices(IMAGES.reshape(30, 6, 6, 3))).features.shape == (6, 6, 3)
 
 
 @pytest.mark.parametrize("name", MODELS)

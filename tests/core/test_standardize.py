@@ -47,6 +47,35 @@ def test_mixed_units_are_scaled(load):
     assert ((x.min(axis=0) <= som.output_weights) & (som.output_weights <= x.max(axis=0))).all()
 
 
+@pytest.mark.parametrize(("columns", "factor"), [(3, 12), (6, 30)])
+def test_several_columns_of_a_larger_unit_do_not_rule(columns, factor, rng):
+    x = np.c_[BLOBS[0] / BLOBS[0].std(axis=0), factor * rng.normal(size=(300, columns))]
+    assert label_accuracy(fitted(x, 10, 10, epochs=30), x, BLOBS[1]) > 0.9
+
+
+def test_directions_stay_those_from_zero():
+    x = np.abs(BLOBS[0]) * [1, 1, 1, 100]
+    som = fitted(x, metric="cosine")
+    assert_array_equal(som.predict(x), som.predict(3 * x))
+
+
+def test_a_scaled_map_keeps_rare_clusters_where_they_are(rng):
+    x = rng.normal(size=(3000, 4)) * [1, 1, 1, 100]
+    x[:120, 0] += np.repeat([30, 60], 60)
+    som = fitted(x, 10, 10, epochs=30)
+    assert_allclose(som.output_weights[som.predict(x[:120]), 0], x[:120, 0], atol=12)
+
+
+@pytest.mark.parametrize("codes", [[-9999], [-9999, -9998], [-999, 9999]])
+@pytest.mark.parametrize("flag", [False, True])
+def test_many_sentinels_leave_their_column_its_say(codes, flag, rng):
+    x = rng.normal(size=(1500, 4))
+    y = x[:, 0] > 1
+    x[:, 0] = y if flag else x[:, 0]
+    x[:450, 0] = np.resize(codes, 450)
+    assert trained("elm", x, y).score(x[450:], y[450:]) > 0.95
+
+
 def test_a_timestamp_does_not_rule(rng):
     x = np.c_[BLOBS[0], 1.7e9 + 1e7 * rng.random(300)]
     assert label_accuracy(fitted(x, 10, 10, epochs=30), x, BLOBS[1]) > 0.97

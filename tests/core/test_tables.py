@@ -108,7 +108,14 @@ def test_numbers_as_levels_match_in_any_type():
 
 
 @pytest.mark.parametrize(
-    "values", [["3,5", "4,25"], ["12 kg", "7 kg"], ["1.5", "2", "3", "?"], ["$1,200", "$80"]]
+    "values",
+    [
+        ["3,5", "4,25"],
+        ["12 kg", "7 kg"],
+        ["1.5", "2", "3", "?"],
+        ["$1,200", "$80"],
+        ["3 kg", "500 g"],
+    ],
 )
 def test_numbers_as_text_are_refused_unless_they_have_no_weight(values):
     table = TABLE.assign(size=np.resize(values, 300))
@@ -135,6 +142,34 @@ def test_a_column_of_weight_0_is_no_obstacle(column):
     assert som.quantization_error(table) == pytest.approx(
         fitted(TABLE).quantization_error(TABLE), 0.05
     )
+
+
+def test_close_numbers_are_different_levels():
+    for codes in (1234.561 + 0.001 * GROUP, 10**17 + GROUP):
+        table = pd.DataFrame({"code": pd.Categorical(codes)})
+        assert_array_equal(fitted(table).encode(table), np.eye(3)[GROUP])
+
+
+def test_any_column_name_can_be_served(tmp_path):
+    columns = dict(
+        zip(["class", "_id", "% fat", "a", "A"], _rng.normal(size=(5, 300)), strict=True)
+    )
+    som = fitted(columns | {"": TABLE.kind})
+    assert not som.supports_jit
+    som.export(tmp_path, verbose=False)
+    served = tf.saved_model.load(str(tmp_path))
+    inputs = served.signatures["serve"].structured_input_signature[1]
+    assert set(inputs) == {"column_0", "id", "fat", "column_3", "column_4", "column_5"}
+
+
+def test_dates_that_may_be_misread_are_refused(som):
+    with pytest.raises(tfsom.DataError, match=r"'sold' holds dates as text.*to_datetime"):
+        fitted(TABLE.assign(sold=TABLE.sold.dt.strftime("%d.%m.%Y")))
+    with pytest.raises(tfsom.DataError, match="too large for seconds"):
+        som.predict(TABLE.assign(sold=TABLE.sold.astype("int64")))
+    columns = as_tensors(TABLE) | {"sold": tf.fill([300], "13/01/2020")}
+    with pytest.raises(tfsom.DataError, match="13/01/2020"):
+        som.predict(tf.data.Dataset.from_tensor_slices(columns))
 
 
 def test_a_column_of_another_kind_is_named(som):
@@ -209,6 +244,7 @@ def test_every_model_learns_saves_and_serves_a_raw_table(name, tmp_path, capsys)
 
 @pytest.mark.parametrize("name", tfsom.estimators.__all__)
 @pytest.mark.parametrize("form", ["polars", "categorical"])
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_estimators_take_raw_tables(name, form):
     x, estimator = FORMS[form](GAPPY), getattr(tfsom.estimators, name)(random_state=0)
     assert estimator.fit(x, GROUP).score(x, GROUP) > (-1 if name == "SOM" else 0.9)

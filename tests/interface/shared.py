@@ -44,6 +44,8 @@ def check_summary(trial):
     if trial.x is ROWS:
         assert_array_equal(model.encode(TABLE.iloc[:, ::-1]), ROWS)
         assert model.left_out == {}
+        if isinstance(trial.plain_model, tfsom.SelfOrganizingMap):
+            assert model.m * model.n == model.grid.units == len(model.output_weights)
         own = model.standardization
         if trial.options["standardize"] is True:
             assert_allclose([own.center, own.scale], [ROWS.mean(axis=0), ROWS.std(axis=0)])

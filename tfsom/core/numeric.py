@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tfsom.core.checks import DataError
-from tfsom.core.data.features import CATEGORY, LEFT_OUT
+from tfsom.core.data.features import CATEGORY, LEFT_OUT, TIME
 from tfsom.core.data.rows import Rows
 from tfsom.core.data.sparse import SparseRows
 from tfsom.core.limits import FeatureLimits
@@ -65,6 +65,9 @@ class NumericModel(Model):
 
     def _add_limits(self, width: int) -> None:
         self.limits = FeatureLimits(width)
+        # Levels and dates are looked up as strings, which XLA does not have.
+        if self._shape.features and self._shape.features.encoding:
+            self.supports_jit = False
 
     def _rows(self, *parts: Any, **keywords: Any) -> Rows:
         rows = super()._rows(*parts, **keywords)
@@ -97,6 +100,12 @@ class NumericModel(Model):
             elif column.kind == CATEGORY:
                 pooled = f" and {len(column.rare):,} rare ones" if column.rare else ""
                 lines.append((column.name, f"{len(column.levels)} levels{pooled}"))
+            elif column.kind == TIME:
+                center, days = (
+                    np.datetime64(int(own.center[span.start]), "s"),
+                    own.scale[span.start] / 86400,
+                )
+                lines.append((column.name, TIME, str(center), f"{days:.5g} days"))
             else:
                 lines.append((column.name, column.kind, *(f"{v[span.start]:.5g}" for v in own)))
         if (more := len(features.columns) - MOST_LISTED) > 0:

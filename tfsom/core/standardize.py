@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tfsom.core import outliers
 from tfsom.core.data import sampling
-from tfsom.core.data.features import NUMBER
+from tfsom.core.data.features import NUMBER, Features
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.data.values import Extremes
 from tfsom.core.distribute import replicas
@@ -13,15 +14,15 @@ from tfsom.core.limits import Limits
 from tfsom.core.scaling import Moments, Scaling, moments
 
 AUTO = "auto"
-# A repeated lowest or highest value is a sentinel if it lies so many times the spread away.
-SENTINEL_GAP = 25
 # No value within the limits is more than so many units of scale from the mean.
 MOST_DEVIATION = 5
 # A value is wild if it lies beyond its limit by so many times the spread of whole rows.
 WILD = 50
-# A column rules if its spread is so many times the median of the others', or surely so.
-RULING, SURELY_RULING = 5, 100
-# In wider data, a column of a far smaller range may be the corner of an image.
+# A tail is heavy if it ends so many standard deviations out.
+HEAVY_TAIL = 12
+# Spreads that differ by such a factor are in different units.
+OTHER_UNIT = 6
+# In wider data, a column of little spread may be the corner of an image.
 NARROW_TABLE = 50
 
 
@@ -37,11 +38,11 @@ def robust(rows: Rows, held: Rows, partial: bool = False) -> tuple[Scaling, Limi
     """Limits from quantiles, and the mean and the deviation of the values clipped to them.
 
     `rows` have been read, and `held` is all or a sample of them. The first rows of a `partial` fit
-    say too little to call a feature constant.
+    may be few, or of one kind, so no feature gets a far smaller scale than others of its unit.
     """
     features, extremes = rows.features, rows.extremes
     x, weight = _sample(held, 2**21, 4096)
-    low, high = _fences(x, weight, extremes)
+    low, high = outliers.fences(x, weight, extremes)
     empty, constant = np.isnan(extremes.low), extremes.low == extremes.high
     for span in features.categories:
         low[span], high[span] = -np.inf, np.inf
@@ -49,15 +50,18 @@ def robust(rows: Rows, held: Rows, partial: bool = False) -> tuple[Scaling, Limi
     ends = np.nan_to_num(np.clip([extremes.low, extremes.high], low, high))
     mean = np.where(np.isnan(mean) | constant, ends.mean(axis=0), mean)
     # Or the few other values of a nearly constant feature would drown all others.
-    least = np.abs(ends - mean).max(axis=0) / MOST_DEVIATION
-    scale = np.fmax(np.sqrt(variance), least)
+    scale = np.fmax(np.sqrt(variance), np.abs(ends - mean).max(axis=0) / MOST_DEVIATION)
     varies = ~(empty | constant) & (scale > 0)
-    scale[~varies] = max(np.median(scale[varies]), 1) if partial and varies.any() else 1
-    limits = Limits.open(mean, extremes)
-    bounded = varies | (constant & (not partial))
-    low, high = np.where(constant, mean, [low, high])
-    limits = Limits(np.where(bounded, low, limits.low), np.where(bounded, high, limits.high), mean)
-    return Scaling(mean, scale).by_column(features, np.nan_to_num(variance)), limits
+    low, high = np.where(varies, [low, high], mean)
+    if partial:
+        usual = np.quantile(scale[varies], 0.75) if varies.any() else 1
+        shared = varies.sum() > NARROW_TABLE / 2 and scale[varies].max() < 3 * usual
+        scale = np.where(varies, np.maximum(scale, shared * usual), usual if shared else 1)
+        reach = MOST_DEVIATION * scale
+        low, high = np.minimum(low, mean - reach), np.maximum(high, mean + reach)
+    scaling = Scaling(mean, np.where(varies | partial, scale, 1))
+    limits = Limits(np.where(empty, np.inf, low), np.where(empty, -np.inf, high), mean)
+    return scaling.by_column(features, np.nan_to_num(variance)), limits
 
 
 def plain(
@@ -69,56 +73,76 @@ def plain(
 
 
 def for_map(
-    rows: Rows, held: Rows, *, counted: Any = True, partial: bool = False, clips: bool = True
+    rows: Rows, held: Rows, *, counted: Any = True, partial: bool = False, directional: bool = False
 ) -> tuple[Scaling, Limits]:
-    """As `robust` where a column would rule by its unit, and else no scaling but for wild values.
+    """Scaling where a column would rule by its unit, and limits where one would by a few values.
 
-    Only the features that are `counted` decide. One whose values all lie within its limits gets
-    none, so that it may drift.
+    Only the features that are `counted` decide. Directions are those from 0, so rows of numbers
+    stay as they are for a `directional` metric.
     """
-    (low, high, _), width = rows.extremes, rows.features.width
-    unscaled = Scaling.identity(width), Limits.open(np.zeros(width), rows.extremes)
-    counted, ranges = counted & (high > low), high - low
-    if not counted.any():
+    (low, high, _), features = rows.extremes, rows.features
+    unscaled = (
+        Scaling.identity(features.width),
+        Limits.open(np.zeros(features.width), rows.extremes),
+    )
+    counted = counted & (high > low)
+    kinds = [own.kind != NUMBER for own in features.encoding]
+    mixed = bool(kinds) and (features.for_each_feature(kinds) & counted).any()
+    if not counted.any() or (directional and not mixed):
         return unscaled
     x = _sample(held, 2**14, 512)[0]
-    x = x if counted.all() else x[counted]
-    spread = np.sqrt(np.nan_to_num(_moments(x, None)[1]))
-    mixed = bool(rows.features.encoding) and not _are_numbers(rows)[counted].all()
-    if not (mixed or _rules(spread, ranges[counted]) or ranges[counted].max() > WILD * _step(x)):
+    mean, variance = np.nan_to_num(_moments(x, None))
+    rules = mixed or _rules(mean[counted], np.sqrt(variance[counted]), features)
+    if not rules and (high - low)[counted].max() < WILD * _step(x[counted]):
         return unscaled
+
     scaling, limits = robust(rows, held, partial)
-    beyond = np.fmax(limits.low - low, high - limits.high) * clips
-    wild = counted & (beyond > WILD * np.linalg.norm(scaling.scale[counted]))
-    spread = np.where(wild[counted], 0, spread).clip(scaling.scale[counted])
-    ranges = np.where(wild, limits.high - limits.low, ranges)
-    scales = mixed or _rules(spread, ranges[counted])
-    bounded = (counted & (beyond > 0)) | (limits.low >= limits.high) if scales else wild
-    return scaling if scales else unscaled[0], Limits(*np.where(bounded, limits, unscaled[1]))
+    x, weight = _sample(held, 2**21, 4096)
+    mean, variance = np.nan_to_num(_moments(x, weight))
+    beyond = counted * np.fmax(np.fmax(limits.low - low, high - limits.high), 0)
+    spread = np.maximum(np.sqrt(variance), scaling.scale)
+    sentinels = np.count_nonzero(np.isnan(outliers.without_sentinels(x)) != np.isnan(x), axis=1) > 0
+    wild = beyond > WILD * np.linalg.norm(scaling.scale[counted])
+    if not (
+        mixed or _rules(mean[counted], np.where(wild, scaling.scale, spread)[counted], features)
+    ):
+        return unscaled[0], Limits(*np.where(wild, limits, unscaled[1]))
+    heavy = np.fmax(mean - low, high - mean) > HEAVY_TAIL * spread
+    clipped = (beyond > 0) & (
+        sentinels | heavy | (beyond > WILD * counted.sum() ** 0.5 * scaling.scale)
+    )
+    # Other features keep all their values: a far cluster stays where it is, and a time may go on.
+    whole = (beyond > 0) & ~clipped
+    scaling = Scaling(*np.where(whole, [mean, spread], scaling))
+    return scaling, Limits(*np.where(clipped | (limits.low >= limits.high), limits, unscaled[1]))
 
 
-def _are_numbers(rows: Rows) -> np.ndarray:
-    return rows.features.for_each_feature([own.kind == NUMBER for own in rows.features.columns])
-
-
-def _rules(spread: np.ndarray, ranges: np.ndarray) -> bool:
-    """Whether features of these deviations and ranges have different units."""
-    ordered = np.sort(spread[spread > 0])
-    if len(ordered) < 2:
+def _rules(mean: np.ndarray, spread: np.ndarray, features: Features) -> bool:
+    """Whether some features of these means and deviations would drown the others."""
+    mean, spread = mean[spread > 0], spread[spread > 0]
+    if len(spread) < 2 or _are_components(mean, spread):
         return False
-    ratios = ordered / np.median(ordered[:-1])
-    variances = np.square(ordered / ordered[-1])
-    # Principal components also fall off steeply, but many of them share the variance.
-    few = variances.sum() ** 2 < 3 * np.square(variances).sum()
-    most = variances[ratios > 10].sum() > 0.9 * variances.sum()
-    dwarfed = len(ranges) <= NARROW_TABLE and ranges.max() > SURELY_RULING * ranges.min()
-    return bool((ratios[-1] > RULING and few) or (ratios[-1] > SURELY_RULING and most) or dwarfed)
+    if features.width <= NARROW_TABLE and not features.shape:
+        return bool(spread.max() > OTHER_UNIT * spread.min())
+    variances = np.square(spread / spread.max())
+    return bool(2 * variances[spread > OTHER_UNIT * np.median(spread)].sum() > variances.sum())
+
+
+def _are_components(mean: np.ndarray, spread: np.ndarray) -> bool:
+    """Whether they look like principal components: centred, and falling steadily."""
+    if (
+        len(spread) < 4
+        or spread[0] > OTHER_UNIT * spread[1]
+        or np.median(np.abs(mean) / spread) > 0.2
+    ):
+        return False
+    return bool(np.corrcoef(np.argsort(-spread), np.arange(len(spread)))[0, 1] > 0.9)
 
 
 def _step(x: np.ndarray) -> float:
     """A distance between two rows that is on the small side."""
-    steps = np.sort(np.nansum(np.square(np.diff(x, axis=1)), axis=0))
-    return float(np.sqrt(steps[len(steps) // 10])) if len(steps) else 0.0
+    steps = np.sort(np.square(np.diff(x, axis=1)), axis=1)
+    return float(np.sqrt(np.nansum(steps[:, steps.shape[1] // 3]))) if steps.size else 0.0
 
 
 def _sample(held: Rows, values: int, most: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -138,32 +162,3 @@ def _moments(x: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.n
     with np.errstate(all="ignore"):
         mean = np.einsum("fr,r->f", x, weight) / total
         return origin + mean, np.maximum(np.einsum("fr,fr,r->f", x, x, weight) / total - mean**2, 0)
-
-
-def _fences(x: np.ndarray, weight: np.ndarray | None, extremes: Extremes) -> np.ndarray:
-    """The range from the 5% to the 95% quantile, widened by its own length at both ends."""
-    least, low, lower, upper, high, most = _quantiles(x, weight, [0, 0.05, 0.2, 0.8, 0.95, 1])
-    inner = upper - lower
-    gap = np.where(inner > 0, SENTINEL_GAP * inner, np.inf)
-    low = np.where((low == least) & (lower - low > gap), lower - inner, low)
-    high = np.where((high == most) & (high - upper > gap), upper + inner, high)
-    length = high - low
-    if (flat := length == 0).any():
-        apart = np.abs(x[flat] - low[flat, None])
-        (usual,) = _quantiles(np.where(apart > 0, apart, np.nan), weight, [0.5])
-        length[flat] = 2 * np.where(np.isnan(usual), (extremes.high - extremes.low)[flat], usual)
-    return np.where(np.isnan(length), extremes[:2], [low - length, high + length])
-
-
-def _quantiles(x: np.ndarray, weight: np.ndarray | None, shares: list[float]) -> np.ndarray:
-    """(shares, features), without NaN. A weight counts as that many copies of the row."""
-    marks = np.array(shares)[:, None] * (1 - 1e-12)
-    if weight is None:
-        x = np.sort(x, axis=1)
-        places = (marks * np.count_nonzero(x == x, axis=1)).astype(int)
-    else:
-        order = np.argsort(x, axis=1)
-        x = np.take_along_axis(x, order, axis=1)
-        running = np.cumsum(weight[order] * (x == x), axis=1)
-        places = np.count_nonzero(running < (marks * running[:, -1])[..., None], axis=2)
-    return x[np.arange(len(x)), places]

@@ -56,7 +56,9 @@ class Estimator(BaseEstimator):
 
     def _checked_with_targets(self, X: Any, y: Any, **checks: Any) -> tuple[Any, np.ndarray]:
         if _is_raw(X):
-            return self._rows(X, True), validate_data(self, y=unmasked(y), reset=False, **checks)
+            # Checking `y` forgets the column names, so it comes first.
+            y = validate_data(self, y=unmasked(y), **checks)
+            return self._rows(X, True), y
         return validate_data(
             self, unmasked(X), unmasked(y), ensure_all_finite="allow-nan", **checks
         )

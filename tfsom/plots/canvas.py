@@ -68,7 +68,7 @@ def plane(
         return np.c_[points, np.zeros(len(points))], [*columns(model, [0])[1], ""]
     numbers, names = columns(model, (0, 1) if chosen is None else chosen)
     if len(numbers) != 2:
-        raise ValueError(f"`features` must be two. Received: {chosen}")
+        raise ValueError(f"`features` must be two, but {chosen} are {names}.")
     return points[:, numbers], names
 
 

@@ -85,7 +85,8 @@ def _value_weights(given: Any, rows: int, features: Features) -> np.ndarray:
     try:
         v = as_matrix(given, Expected(features.as_numbers()))[0]
     except DataError as error:
-        raise DataError(f"`value_weight` must have the shape of `x`. {error}") from error
+        advice = "For one weight a column, use `feature_weights`." if np.ndim(given) == 1 else error
+        raise DataError(f"`value_weight` must have the shape of `x`. {advice}") from error
     if len(v) != rows:
         raise DataError(f"`value_weight` has {len(v)} rows, and `x` {rows}.")
     v = v[:, features.for_each_feature(range(v.shape[1]))] if features.encoding else v

@@ -10,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core.checks import DataError
-from tfsom.core.data import elements, tables, values
+from tfsom.core.data import elements, tables, text, values
 from tfsom.core.data.elements import map_whole
-from tfsom.core.data.features import Expected, Features
+from tfsom.core.data.features import CATEGORY, Expected, Features
 from tfsom.core.data.rows import Batch, Rows, concatenate
 
 # `tf.data` regroups small batches into pieces of this size, without a trip to Python for each.
@@ -128,7 +128,7 @@ def from_py_dataset(source: keras.utils.PyDataset) -> tf.data.Dataset:
         if isinstance(part, tuple):
             return tuple(map(plain, part))
         if tables.is_table(part):
-            return {key: plain(part[key]) for key in tables.keys_of(part)}
+            return {key: plain(_column(part[key], key)) for key in tables.keys_of(part)}
         return tf.convert_to_tensor(np.asarray(values.unmasked(part)))
 
     def batches() -> Iterator[Any]:
@@ -144,6 +144,16 @@ def from_py_dataset(source: keras.utils.PyDataset) -> tf.data.Dataset:
     )
     dataset = tf.data.Dataset.from_generator(batches, output_signature=specs)
     return dataset.repeat() if count is None else dataset
+
+
+def _column(column: Any, key: Any) -> Any:
+    """A batch's column in a type that a tensor holds: numbers, seconds or text."""
+    if np.ndim(column) != 1:
+        return column
+    kind, data, distinct = tables.read_column(column, tables.name_of(key))
+    if kind not in (tables.TEXT, CATEGORY):
+        return data.astype(np.float64)
+    return np.array([*(str(text.as_level(own)) for own in distinct), ""])[data]
 
 
 def _with_known_shapes(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:

@@ -13,7 +13,8 @@ from tfsom.core.data.features import LEFT_OUT, NUMBER, Column, Expected, Feature
 from tfsom.core.data.rows import Batch
 from tfsom.core.data.tables import TEXT
 
-CHANNELS = (1, 3, 4)
+# What a lone element of three axes must look like to be an image, and not a batch.
+CHANNELS, LEAST_SIDE = (1, 3), 5
 
 
 def map_whole(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:
@@ -71,16 +72,21 @@ def is_batched(spec: Any, labelled: bool, expected: Expected) -> bool:
         )
     if len(shape) == 1 or shape[0] is None:
         return len(shape) > 1
-    if isinstance(y, tf.TensorSpec):
+    square = len(shape) == 2 and shape[0] == shape[1]
+    # Floats, as many as the square has rows, could be a one-hot row.
+    if isinstance(y, tf.TensorSpec) and not (
+        square and y.dtype.is_floating and y.shape == shape[:1]
+    ):
         return bool(y.shape.rank) and y.shape[0] in (shape[0], None)
     if known and known.width in (np.prod(shape), np.prod(shape[1:])):
         return np.prod(shape[1:]) == known.width
-    if len(shape) == 2 and shape[0] == shape[1]:
+    if square:
         raise DataError(
             f"Dataset elements of shape {x.shape} could be images or batches of rows. For images, "
             "add `.batch(256)`. For batches, add `.unbatch()`, or leave out `drop_remainder`."
         )
-    return not (len(shape) == 3 and shape[2] in CHANNELS)
+    last, first = (shape[i] in CHANNELS and min(np.delete(shape, i)) >= LEAST_SIDE for i in (-1, 0))
+    return not (len(shape) == 3 and (last or first))
 
 
 def _are_batched_columns(x: Any) -> bool:
@@ -96,7 +102,7 @@ def _are_batched_columns(x: Any) -> bool:
             raise DataError(
                 f"Each column must hold one value a row, and {key!r} holds more. If it holds the "
                 f"rows, add `.map(lambda e: (e[{key!r}], e[{label!r}]))` or, without labels, "
-                f"`.map(lambda e: e[{key!r}])`."
+                f"`.map(lambda e: e[{key!r}])`. In a pair `(x, y)`, take it out of `x`."
             )
     return batched
 

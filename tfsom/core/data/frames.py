@@ -61,7 +61,14 @@ def with_values(column: Any, rows: np.ndarray, values: list[Any]) -> Any:
             column, has_type = column.cat.add_categories(new), True
         filled = type(column)(items, column.index)
         return filled.astype(column.dtype) if has_type else filled
-    keeps = series.dtype == nw.Categorical or (has_type and series.dtype != nw.Enum)
+    if series.dtype == nw.Enum:
+        keeps = set(values) <= set(getattr(series.dtype, "categories", ()))
+    else:
+        keeps = (
+            isinstance(values[0], str)
+            if series.dtype == nw.Categorical
+            else has_type and series.dtype.is_temporal()
+        )
     backend = nw.get_native_namespace(series)
     return nw.new_series(
         series.name, items, series.dtype if keeps else None, backend=backend

@@ -16,6 +16,7 @@ from tfsom.core.data.tables import ABSENT, TEXT, Values, is_table
 from tfsom.core.data.values import LARGEST_VALUE, as_array, as_numbers, check_values, float_type
 
 STRIP_ROWS = 4096
+MOST_SECONDS = 1e11
 
 
 def as_matrix(x: Any, expected: Expected) -> tuple[np.ndarray, Features]:
@@ -54,7 +55,13 @@ def _is_raw(x: np.ndarray, expected: Expected) -> bool:
     if x.ndim != 2 or x.dtype.kind in "OUST":
         return x.ndim == 2
     known = expected.features
-    return bool(known and known.encoding and (x.shape[1] != known.width or expected.afresh))
+    if not (known and known.encoding):
+        return False
+    if x.shape[1] != known.width or expected.afresh:
+        return True
+    # Either could be meant. The features of a category add up to 1.
+    sums = (x[:, span].sum(axis=1) for span in known.categories)
+    return x.shape[1] == len(known.columns) and any((np.abs(own - 1) > 0.01).any() for own in sums)
 
 
 def of_shape(shape: tuple[Any, ...], expected: Expected) -> Features:
@@ -162,6 +169,12 @@ def _features_of(column: Column, values: Values) -> np.ndarray:
     elif kind not in (TEXT, CATEGORY):
         if kind not in (NUMBER, column.kind):
             raise other_kind(column, f"a {kind}")
+        if (
+            column.kind == TIME
+            and kind == NUMBER
+            and (np.abs(data, dtype=float) > MOST_SECONDS).any()
+        ):
+            raise other_kind(column, "numbers that are too large for seconds since 1970")
         return data[:, None]
     levels = list(map(text.as_level, distinct))
     there = [level for level in levels if level != "" and level == level]
@@ -215,7 +228,10 @@ def finite_matrix(option: str, values: Any) -> np.ndarray:
         matrix, features = numeric_matrix("It", values)
         check_values(matrix, features)
     except DataError as error:
-        raise ValueError(f"In `{option}`: {error}") from error
+        advice = " It takes features as numbers, such as a model's `encode` gives." * is_table(
+            values
+        )
+        raise ValueError(f"In `{option}`: {error}{advice}") from error
     return matrix.astype(np.float64)
 
 

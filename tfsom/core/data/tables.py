@@ -36,8 +36,11 @@ def keys_of(table: Any) -> list[Any]:
     if isinstance(table, Mapping) or nw.dependencies.is_pandas_dataframe(table):
         return list(table)
     if not isinstance(frame := nw.from_native(table, pass_through=True), nw.DataFrame):
-        raise DataError(f"A {type(table).__name__} is no table in memory. Collect it first.")
-    return frame.columns
+        raise DataError(
+            f"A {type(table).__name__} is no table that tfsom reads. Collect it into one."
+        )
+    # Arrow keeps the index of a DataFrame as a column.
+    return [name for name in frame.columns if not name.startswith("__index_level_")]
 
 
 def choose_columns(table: Any, expected: Expected) -> tuple[list[Any], tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """The matrix of features in TensorFlow ops, for datasets and for a model's graph."""
 
+import keyword
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -78,9 +79,14 @@ def signature(features: Features) -> Any:
         return tf.string if any(isinstance(own, str) for own in column.levels) else tf.float64
 
     used = [column for column in features.encoding if column.kind != LEFT_OUT]
-    # The inputs of a serving signature must be named by distinct identifiers.
-    names = [re.sub(r"\W|^(?=\d)", "_", column.name, flags=re.ASCII) for column in used]
-    names = [own if names.count(own) == 1 else f"{own}_{i}" for i, own in enumerate(names)]
+    # The inputs of a serving signature must be named by distinct identifiers, in lower case.
+    names = [re.sub("[^a-z0-9]+", "_", column.name.lower()).strip("_") for column in used]
+    names = [
+        own
+        if own[:1].isalpha() and not keyword.iskeyword(own) and names.count(own) == 1
+        else f"column_{place}"
+        for place, own in enumerate(names)
+    ]
     pairs = zip(used, names, strict=True)
     return {column.name: tf.TensorSpec([None], dtype(column), name) for column, name in pairs}
 
@@ -115,7 +121,11 @@ def _features_of(column: Column, values: tf.Tensor) -> tf.Tensor:
             text.one_hot(column), text.level_numbers(column, text.normalized(values)) + 1
         )
     if values.dtype == tf.string and column.kind == TIME:
-        return tf.reshape(text.seconds(text.normalized(values)), [-1, 1])
+        seconds = text.seconds(texts := text.normalized(values))
+        bad = tf.boolean_mask(texts, tf.math.is_nan(seconds) & (texts != ""))
+        message = f"Column {column.name!r} is read as a time, but holds"
+        with tf.control_dependencies([tf.Assert(tf.size(bad) == 0, [message, bad[:1]])]):
+            return tf.reshape(seconds, [-1, 1])
     if values.dtype == tf.string and column.kind == NUMBER:
         raise matrices.other_kind(column, "text")
     return _numeric(values, f"Column {column.name!r}")[:, None]

@@ -31,9 +31,10 @@ _DATE = (
     r"(?:[T ](\d\d):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+])(\d\d):?(\d\d)?)?)?"
 )
 _NUMBER = re.compile(
-    r"[-+−<>~≈$€£¥ ]*[.,]?\d+(?P<fraction>[\d.,' ]*\d)?(?:[eE][-+]?\d+)?"
-    r"(?P<unit> ?(?!st$|nd$|rd$|th$)(?:[^\W\d]|[%°/$€£¥²³]){1,8})?"
+    r"(?:USD|EUR|GBP|CHF|JPY)?[-+−<>~≈$€£¥ ]*[.,]?\d+(?P<fraction>[\d.,' ]*\d)?(?:[eE][-+]?\d+)?"
+    r"(?P<unit> ?(?!st$|nd$|rd$|th$)(?:[^\W\d]|[%°/$€£¥²³]){1,8}[23]?)?"
 )
+_OTHER_DATE = re.compile(r"\d\d?([-./])\d\d?\1\d\d(?:\d\d)?(?: [\d: APM]+)?")
 
 Counts = collections.Counter[Any]
 
@@ -78,6 +79,11 @@ def interpret(name: str, counts: Counts, declared: bool) -> Column:
     if not declared:
         if 2 * sum(bool(re.fullmatch(_DATE, own, re.ASCII)) for own in judged) > len(judged):
             return Column(name, TIME)
+        if 2 * len(dates := list(filter(_OTHER_DATE.fullmatch, judged))) > len(judged):
+            raise DataError(
+                f"Column {name!r} holds dates as text, such as {dates[0]!r}, whose day and month "
+                "could be in either order. Convert it, as with `pandas.to_datetime`, or drop it."
+            )
         _refuse_numbers(name, judged, list(counts.values()))
     rows = counts.total()
     least = max(min(rows // 40, 5), rows // 500, 2)
@@ -98,7 +104,9 @@ def _refuse_numbers(name: str, levels: list[str], totals: list[int]) -> None:
     by_unit: dict[str, list[tuple[int, re.Match[str]]]] = collections.defaultdict(list)
     for level, total in zip(levels, totals, strict=False):
         if match := _NUMBER.fullmatch(level):
-            by_unit[match["unit"] or ""].append((total, match))
+            # A unit that stands apart may change from row to row, as from g to kg.
+            unit = match["unit"] or ""
+            by_unit[" " if unit.startswith(" ") else unit].append((total, match))
     others = [level for level in levels if not _NUMBER.fullmatch(level)]
     for unit, found in by_unit.items():
         most_rows = 2 * sum(total for total, _ in found) > sum(totals[: len(levels)])
@@ -108,14 +116,14 @@ def _refuse_numbers(name: str, levels: list[str], totals: list[int]) -> None:
             beside = f", beside {others[0][:40]!r}" if others else ""
             raise DataError(
                 f"Column {name!r} holds numbers as text, such as {found[0][1][0][:40]!r}{beside}. "
-                "Convert it to numbers, with NaN for gaps. If they are codes, give the column a "
-                "categorical type or, in a dataset, a letter before each."
+                "Convert it to numbers, with NaN for gaps, or drop it. If they are codes, give the "
+                "column a categorical type or, in a dataset, a letter before each."
             )
 
 
 def as_tensor(levels: Sequence[Any]) -> tf.Tensor:
     """Results of `as_level` as the text that `normalized` gives for them."""
-    texts = [own.encode(errors="replace") if isinstance(own, str) else own for own in levels]
+    texts = [own if isinstance(own, float) else _spelled(own) for own in levels]
     if places := [place for place, own in enumerate(texts) if not isinstance(own, bytes)]:
         spelled = normalized(tf.constant([float(texts[place]) for place in places], tf.float64))
         for place, own in zip(places, spelled.numpy(), strict=True):
@@ -123,14 +131,20 @@ def as_tensor(levels: Sequence[Any]) -> tf.Tensor:
     return tf.constant(texts, tf.string)
 
 
+def _spelled(level: str | int) -> bytes:
+    return (level if isinstance(level, str) else str(int(level))).encode(errors="replace")
+
+
 def normalized(values: tf.Tensor) -> tf.Tensor:
     """Text or numbers as text, which is empty for a missing value. 1 and 1.0 are the same."""
     if values.dtype == tf.string:
         return tf.strings.strip(values)
-    values = tf.cast(values, tf.float64)
     whole = tf.strings.as_string(tf.cast(values, tf.int64))
+    if not values.dtype.is_floating:
+        return whole
+    values = tf.cast(values, tf.float64)
     spelled = tf.where(
-        values == tf.round(values), whole, tf.strings.as_string(values, shortest=True)
+        values == tf.round(values), whole, tf.strings.as_string(values, 16, scientific=True)
     )
     return tf.where(tf.math.is_nan(values), "", spelled)
 

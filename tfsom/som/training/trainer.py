@@ -257,7 +257,7 @@ class MapTrainer(Trainer):
             replicas.Towers(self.request.strategy),
             counted=True if self.weights is None else self.weights > 0,
             partial=self.request.partial,
-            clips=not self.metric.directional,
+            directional=self.metric.directional,
         )
 
     def _space(self, held: ArrayRows) -> tuple[Space, np.ndarray]:
