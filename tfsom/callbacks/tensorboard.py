@@ -1,6 +1,7 @@
 """The TensorBoard callback of all models."""
 
 import os
+import re
 from collections.abc import Callable
 
 import keras
@@ -71,7 +72,11 @@ class TensorBoard(WritesFiles):
             w for w in self.model.weights if w.ndim and keras.backend.is_float_dtype(w.dtype)
         )
         named = {w.path.removeprefix(f"{self.model.name}/"): w.numpy() for w in weights}
-        return {name: own for name, own in named.items() if "limits/" not in name}
+        return {
+            name: own
+            for name, own in named.items()
+            if not re.search("limits/|confidence/|extrapolation/", name)
+        }
 
     def _draw(self) -> None:
         # The `fit` of a stock Keras model offers no rows.

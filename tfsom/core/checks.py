@@ -28,6 +28,11 @@ def choice(name: str, value: Any, accepted: Collection[Any]) -> Any:
     return value
 
 
+def is_auto(value: Any) -> bool:
+    """Whether an option leaves the choice to the fit."""
+    return isinstance(value, str) and value == "auto"
+
+
 def flag(name: str, value: Any) -> bool:
     """`value`, if it is True or False."""
     if not isinstance(value, bool | np.bool_):

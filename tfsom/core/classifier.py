@@ -1,23 +1,26 @@
 """What the classifiers share: classes, labels and probabilities from scores, and accuracy."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import labels
+from tfsom.core import graphs, labels
+from tfsom.core.calibration import Calibration, Confidence
 from tfsom.core.checks import DataError
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.numeric import NumericModel
+from tfsom.core.scaling import Scaling
 from tfsom.core.training.trainer import Logs, Request, mean_loss_and_accuracy, tally
 
 
 class Classifier(NumericModel):
-    """Its probabilities are softmax(sharpness · scores).
+    """Its probabilities come from scores, by a `Calibration`.
 
-    Its parameters have `classes`, `sharpness` and `scores(x)`: (rows, classes) float64, highest for
-    the predicted class.
+    Its parameters have `classes`, `calibration`, `scaling`, `limits` and `scores(x)`, which are
+    (rows, classes) float64.
     """
 
     labelled = True
@@ -30,20 +33,14 @@ class Classifier(NumericModel):
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
         """The label of each row. `verbose` is taken as in Keras, and unused."""
         own = self.snapshot()
-        best = self._by_rows(
-            lambda rows: tf.argmax(own.scores(rows), 1), x, batch_size, len(own.classes)
-        )
+        best = self._by_rows(functools.partial(_best, own), x, batch_size, len(own.classes))
         return own.classes[best]
 
     def predict_proba(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
         """Calibrated probabilities, (rows, classes), in the order of `classes`."""
         own = self.snapshot()
-        return self._by_rows(
-            lambda rows: tf.nn.softmax(own.sharpness * own.scores(rows)),
-            x,
-            batch_size,
-            len(own.classes),
-        )
+        width = len(own.classes) + len(own.scaling.mean)
+        return self._by_rows(lambda rows: _answers(own, rows)[1], x, batch_size, width)
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The share of rows that get their own label."""
@@ -54,7 +51,7 @@ class Classifier(NumericModel):
         """Rows (or their weight) by true class down and predicted class across."""
         own, rows = self.snapshot(), self._read(x, y, sample_weight, labelled=True)
         batches = (encoded(block, own.classes) for block in rows.blocks(len(own.classes)))
-        outcomes = ((b.y, np.argmax(own.scores(b.x), axis=1), b.weight) for b in batches)
+        outcomes = ((b.y, _best(own, b.x), b.weight) for b in batches)
         return labels.confusion(outcomes, len(own.classes))
 
     def _add_classes(self, layout: dict[str, Any]) -> np.ndarray:
@@ -67,6 +64,13 @@ class Classifier(NumericModel):
         )
         return self._classes
 
+    def _add_limits(self, width: int) -> None:
+        super()._add_limits(width)
+        self.confidence = Confidence(len(self._classes))
+
+    def _calibration(self) -> Calibration:
+        return Calibration(self.sharpness, *self.confidence.weights)
+
     def get_build_config(self) -> dict[str, Any] | None:
         config = super().get_build_config()
         return config and config | {"classes": labels.to_config(self._classes)}
@@ -78,13 +82,36 @@ class Classifier(NumericModel):
 def outputs(parameters: Any, x: tf.Tensor) -> dict[str, tf.Tensor]:
     """A classifier's `label` and `probabilities`, in TensorFlow ops."""
     classes = parameters.classes
-    scores = tf.ensure_shape(parameters.scores(x), [x.shape[0], len(classes)])
+    shape = [x.shape[0], len(classes)]
+    logits, probabilities = (tf.ensure_shape(own, shape) for own in _answers(parameters, x))
     # A tensor holds numbers and text; other labels come out as their text.
     names = classes.astype(str) if classes.dtype.kind in "OMm" else classes
     return {
-        "label": tf.gather(names, tf.argmax(scores, axis=1)),
-        "probabilities": tf.nn.softmax(parameters.sharpness * scores),
+        "label": tf.gather(names, tf.argmax(logits, axis=1)),
+        "probabilities": probabilities,
     }
+
+
+def _best(parameters: Any, x: np.ndarray) -> np.ndarray:
+    return _highest(parameters, np.asarray(parameters.scores(x)))
+
+
+def _highest(parameters: Any, scores: np.ndarray) -> np.ndarray:
+    sharpness, offsets, _ = map(np.asarray, parameters.calibration)
+    return (scores + offsets / sharpness if offsets.any() else scores).argmax(axis=1)
+
+
+def _answers(parameters: Any, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    """The logits and the probabilities."""
+    own = parameters.scaling, parameters.calibration
+    return _calibrated(parameters.scores(x), parameters.limits.compressed(x), *own)
+
+
+@graphs.traced
+def _calibrated(
+    scores: tf.Tensor, x: tf.Tensor, scaling: Scaling, calibration: Calibration
+) -> tuple[tf.Tensor, tf.Tensor]:
+    return calibration.logits(scores), calibration.probabilities(scores, scaling(x))
 
 
 def measure(parameters: Any, rows: Rows, losses: Callable[[Any, Any], Any]) -> Logs:
@@ -93,7 +120,7 @@ def measure(parameters: Any, rows: Rows, losses: Callable[[Any, Any], Any]) -> L
     for block in rows.blocks(len(parameters.classes)):
         x, y, weight, _ = encoded(block, parameters.classes)
         scores = parameters.scores(x).numpy()
-        sums += tally(losses(scores, y), scores.argmax(axis=1) == y, weight)
+        sums += tally(losses(scores, y), _highest(parameters, scores) == y, weight)
     return mean_loss_and_accuracy(sums)
 
 
@@ -103,8 +130,10 @@ def encoded(batch: Batch, classes: np.ndarray, factors: np.ndarray | None = None
     return Batch(batch.x, y, weight if factors is None else weight * factors[y])
 
 
-def find_classes(rows: Rows, request: Request, class_weight: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The classes of a fit, and the factor that `class_weight` gives each."""
+def find_classes(
+    rows: Rows, request: Request, class_weight: Any, given: Any = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """The classes of the rows and the `given` ones, and the factor of each by `class_weight`."""
     declared, validation = request.classes, request.validation
     class_weight = request.class_weight or class_weight
     if request.partial and class_weight == "balanced":
@@ -121,10 +150,18 @@ def find_classes(rows: Rows, request: Request, class_weight: Any) -> tuple[np.nd
             raise DataError("One-hot rows stand for the classes 0, 1, 2, …. Omit `classes`.")
         declared = np.arange(width)
     classes = found if declared is None else labels.distinct(labels.as_labels(declared))
-    if "classes" in request.layout:
-        labels.encode(classes, request.layout["classes"])
-        classes = request.layout["classes"]
-    if len(classes) < 2:
+    labels.encode(found, classes)
+    if len(given):
+        if (labels.as_labels(given).dtype.kind in "US") != (classes.dtype.kind in "US"):
+            raise DataError(f"The labels {given[:3]} are not like the data's, {classes[:3]}.")
+        classes = labels.distinct(np.concatenate([classes, labels.as_labels(given)]))
+    if (known := request.layout.get("classes")) is not None:
+        # Only `partial_fit` may bring new classes, which must be of the same kind.
+        if not request.partial or (classes.dtype.kind in "US") != (known.dtype.kind in "US"):
+            labels.encode(classes, known)
+        new = classes[~np.isin(classes, known)]
+        classes = labels.distinct(np.concatenate([known, new])) if len(new) else known
+    if len(classes) < 2 and not request.partial:
         raise DataError(f"A classifier needs two classes or more, but has one class: {classes}")
     for piece in validation.pieces() if validation else []:
         labels.encode(_labels(piece.y), classes)

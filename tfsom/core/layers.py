@@ -1,8 +1,11 @@
 """What tfsom's layers share."""
 
+import functools
 from typing import Any, ClassVar
 
 import keras
+import numpy as np
+import tensorflow as tf
 
 from tfsom.core.data.values import unmasked
 
@@ -26,6 +29,31 @@ class SavedValue(keras.layers.Layer):
     def __init__(self, name: str) -> None:
         super().__init__(name=name)
         self.value, self.built = self.empty, True
+
+
+class AddedWeights(keras.layers.Layer):
+    """Fixed float64 weights that files of format 1 lack. There they keep their first values.
+
+    A subclass's name must stay, as that of a `SavedValue`.
+    """
+
+    def __init__(self, name: str, **first: Any) -> None:
+        super().__init__(name=name, dtype="float64", trainable=False)
+        self._first: Any = functools.partial(list, first.values())
+        for key, values in first.items():
+            start = functools.partial(_constant, values)
+            self.add_weight(shape=np.shape(values), initializer=start, autocast=False, name=key)
+        self.built = True
+
+    def load_own_variables(self, store: Any) -> None:
+        if len(store.keys()):
+            super().load_own_variables(store)
+        else:
+            self.set_weights([np.asarray(values, np.float64) for values in self._first()])
+
+
+def _constant(values: Any, shape: Any, dtype: Any = None) -> tf.Tensor:
+    return tf.constant(np.asarray(values, np.float64))
 
 
 def in_full_precision(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tfsom.core import graphs
 from tfsom.core.data.values import Extremes
+from tfsom.core.layers import AddedWeights
 
 # Beyond a limit, distances count in full up to this share of the range, and then by logarithm.
 KNEE = 1 / 8
@@ -96,25 +96,11 @@ def _compressed(x: tf.Tensor, limits: Limits) -> tf.Tensor:
 _compressed_values = graphs.lean(_compressed)
 
 
-class FeatureLimits(keras.layers.Layer):
+class FeatureLimits(AddedWeights):
     """Holds `Limits` among a model's weights."""
 
     def __init__(self, features: int) -> None:
-        super().__init__(name="limits", dtype="float64", trainable=False)
-        for name, value in {"low": -np.inf, "high": np.inf, "fill": 0}.items():
-            start = keras.initializers.Constant(value)
-            self.add_weight(shape=(features,), initializer=start, autocast=False, name=name)
-        self.built = True
+        super().__init__("limits", **Limits.open(np.zeros(features))._asdict())
 
     def holders(self) -> Limits:
         return Limits(*self.weights)
-
-    def load_own_variables(self, store: Any) -> None:
-        """Format 1 has no limits."""
-        if len(store.keys()):
-            super().load_own_variables(store)
-            return
-        for weight, value in zip(
-            self.weights, Limits.open(np.zeros(self.weights[0].shape)), strict=True
-        ):
-            weight.assign(value)

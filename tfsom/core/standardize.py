@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tfsom.core import outliers
+from tfsom.core import checks, outliers
 from tfsom.core.data import sampling
 from tfsom.core.data.features import NUMBER, Features
 from tfsom.core.data.rows import Batch, Rows
@@ -29,7 +29,7 @@ NARROW_TABLE = 50
 def check_option(option: Any) -> bool | str:
     if isinstance(option, bool | np.bool_):
         return bool(option)
-    if not (isinstance(option, str) and option == AUTO):
+    if not checks.is_auto(option):
         raise ValueError(f"`standardize` must be 'auto', True or False. Received: {option!r}")
     return AUTO
 

@@ -20,19 +20,18 @@ ACTIVATIONS = {
     "leaky_relu": lambda z: tf.nn.leaky_relu(z, 0.1),
 }
 RANDOM_TYPES = ("normal", "uniform")
+# The sigmoid is less steep than the others, so its weights are half as large again.
+STEEPNESS = {"sigmoid": 1.5}
 
 
 def draw(
     features: int, units: int, activation: str, random_type: str, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """W (features, units) and b (units,), such that XW and b have variance 1 on standardized X.
-
-    The sigmoid is less steep than the others, so its weights are half as large again.
-    """
+    """W (features, units) and b (units,), such that XW and b have variance 1 on standardized X."""
     shape, edge = (features + 1, units), np.sqrt(3)
     normal = random_type == "normal"
     values = rng.standard_normal(shape) if normal else rng.uniform(-edge, edge, shape)
-    values *= 1.5 if activation == "sigmoid" else 1
+    values *= STEEPNESS.get(activation, 1)
     return values[1:] / np.sqrt(features), values[0]
 
 

@@ -20,8 +20,9 @@ class ELM(NumericModel):
     The output weights β minimize |Hβ − T|² + |β|² / C.
 
     Args:
-        hidden_units: the columns of H.
-        activation: g: "sigmoid", "relu", "sin", "tanh" or "leaky_relu" (slope 0.1).
+        hidden_units: the columns of H. "auto" also draws W towards where the target changes.
+        activation: g: "sigmoid", "relu", "sin", "tanh" or "leaky_relu" (slope 0.1). "auto" is
+            "relu" if the units are "auto" too, and else "sigmoid".
         C: a number, where larger fits more closely; "auto" to choose it by cross-validation;
             or None for the minimum-norm β = H⁺T.
         solver: "pinv" for `C=None`; "dual", Hᵀ(I/C + HHᵀ)⁻¹T; "primal", (I/C + HᵀH)⁻¹HᵀT; or
@@ -39,9 +40,9 @@ class ELM(NumericModel):
 
     def __init__(
         self,
-        hidden_units: int,
+        hidden_units: int | str = "auto",
         *,
-        activation: str = "sigmoid",
+        activation: str = "auto",
         C: float | str | None = "auto",
         solver: str = "auto",
         random_type: str = "normal",
@@ -53,6 +54,11 @@ class ELM(NumericModel):
         **unknown: Any,
     ) -> None:
         super().__init__(locals())
+
+    @property
+    def hidden_units(self) -> int:
+        """The number of units: as given, or as chosen."""
+        return len(self.snapshot().layers.bias)
 
     @property
     def beta(self) -> np.ndarray:
@@ -83,7 +89,7 @@ class ELM(NumericModel):
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Add rows: the result equals one fit on all rows so far. Takes the arguments of `fit`.
 
-        The first call fixes the scaling, and a classifier's `classes` if its rows lack some.
+        The first call fixes the scaling, and may name `classes` that are still to come.
         """
         return self._partial_fit(x, y, classes, keywords)
 
@@ -106,18 +112,20 @@ class ELM(NumericModel):
             finally:
                 self.memory.value = usual
 
-    def _add_hidden_and_output(self, width: int, outputs: int) -> None:
-        options = self.options
+    def get_build_config(self) -> dict[str, Any] | None:
+        config, layout = super().get_build_config(), self._shape.layout
+        return config | {"units": layout["units"]} if config and "units" in layout else config
+
+    def _add_hidden_and_output(self, width: int, outputs: int, layout: Any) -> None:
+        options, units = self.options, layout.get("units", self.options.hidden_units)
         fixed = {"initializer": "zeros", "dtype": "float64", "trainable": False}
         self.scaling = Standardizer(width)
         self.target_scaling = Standardizer(outputs, name="target_scaling")
         self.layer = RandomFeatures(
-            options.hidden_units, options.activation, seed=0, dtype="float64", name="layer"
+            units, options.activation, seed=0, dtype="float64", name="layer"
         )
         self.layer.build((None, width))
-        self.output_weights = self.add_weight(
-            shape=(options.hidden_units, outputs), name="beta", **fixed
-        )
+        self.output_weights = self.add_weight(shape=(units, outputs), name="beta", **fixed)
         self.penalty = self.add_weight(shape=(), name="penalty", **fixed)
         self.memory = Memory("memory")
         self._add_limits(width)

@@ -18,7 +18,7 @@ MOST_UNITS = 2**20
 class Options:
     """See `ELM`."""
 
-    hidden_units: int
+    hidden_units: Any
     activation: str
     C: Any
     solver: str
@@ -28,12 +28,16 @@ class Options:
     standardize: bool | str
 
     def __post_init__(self) -> None:
-        self.hidden_units = checks.integer("hidden_units", self.hidden_units)
-        if self.hidden_units > MOST_UNITS:
-            raise ValueError(
-                f"An ELM may have {MOST_UNITS:,} units. Received: {self.hidden_units:,}"
-            )
-        checks.choice("activation", self.activation, ACTIVATIONS)
+        if checks.is_auto(self.hidden_units) and self.kernel is not None:
+            self.hidden_units = finite_matrix("kernel", self.kernel).shape[1]
+        if not self.chooses_units:
+            self.hidden_units = checks.integer("hidden_units", self.hidden_units)
+            if self.hidden_units > MOST_UNITS:
+                raise ValueError(
+                    f"An ELM may have {MOST_UNITS:,} units. Received: {self.hidden_units:,}"
+                )
+        if checks.choice("activation", self.activation, ["auto", *ACTIVATIONS]) == "auto":
+            self.activation = "relu" if self.chooses_units else "sigmoid"
         checks.choice("random_type", self.random_type, RANDOM_TYPES)
         checks.choice("solver", self.solver, ("auto", "pinv", "dual", "primal"))
         self.standardize = standardize.check_option(self.standardize)
@@ -59,6 +63,10 @@ class Options:
                     f"`kernel` must have shape (features, {self.hidden_units}), and `bias` "
                     f"({self.hidden_units},). Received: {self.kernel.shape} and {self.bias.shape}"
                 )
+
+    @property
+    def chooses_units(self) -> bool:
+        return checks.is_auto(self.hidden_units)
 
 
 @dataclasses.dataclass(eq=False)

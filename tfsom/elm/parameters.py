@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import blocks, devices, graphs
-from tfsom.core.calibration import CalibrationRows
+from tfsom.core.calibration import Outcomes
 from tfsom.core.layers import SavedValue
 from tfsom.core.scaling import Scaling
 from tfsom.core.search import distances
+from tfsom.elm.apart import Folds
 from tfsom.elm.hidden import Hidden
-from tfsom.elm.sums import Sums
+from tfsom.elm.sums import Sums, widened
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +21,17 @@ class Statistics:
     sums: Sums | None = None  # for `partial_fit`
     curve: np.ndarray | None = None  # of C
     saves_sums: bool = False
-    calibration: CalibrationRows = dataclasses.field(default_factory=CalibrationRows)  # not saved
+    folds: Folds | None = None  # likewise, if C is chosen
+    outcomes: Outcomes = dataclasses.field(default_factory=Outcomes)  # of a classifier
+
+    def for_classes(self, positions: np.ndarray, count: int) -> "Statistics":
+        """With the earlier classes at these `positions` among more."""
+        sums, folds = self.required_sums(), self.folds
+        if folds and folds.products is not None:
+            products = widened(folds.products, sums.units, positions, count, square=True)
+            folds = dataclasses.replace(folds, products=products)
+        outcomes = self.outcomes.for_classes(positions, count)
+        return Statistics(sums.for_classes(positions, count), None, True, folds, outcomes)
 
     def required_sums(self) -> Sums:
         if self.sums is None:
@@ -42,12 +53,20 @@ class Memory(SavedValue):
         if self.value.sums and self.value.saves_sums:
             for name, value in vars(self.value.sums).items():
                 store[name] = np.asarray(value)
+            for name, value in vars(self.value.folds).items() if self.value.folds else []:
+                if value is not None:
+                    store[f"fold_{name}"] = value
+            self.value.outcomes.save(store)
 
     def load_own_variables(self, store: Any) -> None:
         arrays = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
-        curve = arrays.pop("curve", None)
+        curve, outcomes = arrays.pop("curve", None), Outcomes.take_from(arrays)
+        parts = {name[5:]: arrays.pop(name) for name in list(arrays) if name.startswith("fold_")}
+        folds = Folds(**parts) if parts else None
         fields: dict[str, Any] = {name: value[()] for name, value in arrays.items()}
-        self.value = Statistics(Sums(**fields) if fields else None, curve, bool(fields))
+        self.value = Statistics(
+            Sums(**fields) if fields else None, curve, bool(fields), folds, outcomes
+        )
 
 
 class Layers(NamedTuple):

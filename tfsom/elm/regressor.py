@@ -6,27 +6,39 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import saving, scaling
+from tfsom.core import saving, scaling, standardize
 from tfsom.core.checks import DataError
+from tfsom.core.data import sampling
 from tfsom.core.data.features import Expected, Features
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.data.tables import choose_columns, is_numbered, is_table
 from tfsom.core.data.values import as_numbers
 from tfsom.core.distribute import replicas
 from tfsom.core.training.trainer import Logs, Request, Trainer
+from tfsom.elm import extrapolation
+from tfsom.elm.extrapolation import Extrapolation, LinearTrend
 from tfsom.elm.model import ELM
 from tfsom.elm.parameters import Layers, Statistics
 from tfsom.elm.trainer import ELMTrainer, Targets
+
+TREND_ROWS, TREND_VALUES = 2000, 2**20
 
 
 class Parameters(NamedTuple):
     layers: Layers
     penalty: Any  # λ = 1 / C
     statistics: Statistics
+    extrapolation: Extrapolation
     target_shape: list[int]
 
+    def values(self, x: Any) -> tf.Tensor:
+        own = self.layers
+        return extrapolation.answers(
+            own(x), own.limits.compressed(x), own.scaling, self.extrapolation
+        )
+
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"value": tf.reshape(self.layers(x), [-1, *self.target_shape])}
+        return {"value": tf.reshape(self.values(x), [-1, *self.target_shape])}
 
     def measure(self, rows: Rows) -> Logs:
         count = self.layers.beta.shape[1]
@@ -35,7 +47,7 @@ class Parameters(NamedTuple):
             x, y, weight, _ = _with_targets(batch, count)
             # Sums around one of the targets do not cancel, whatever their offset.
             origin = y[weight.argmax()] if origin is None else origin
-            parts = [(self.layers(x).numpy() - y) ** 2, y - origin, (y - origin) ** 2]
+            parts = [(self.values(x).numpy() - y) ** 2, y - origin, (y - origin) ** 2]
             sums += np.einsum("r,prt->pt", weight, parts)
             total += weight.sum()
         error, mean, square = sums / total
@@ -48,7 +60,11 @@ class Parameters(NamedTuple):
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
 class ELMRegressor(ELM):
-    """An `ELM` for one target or many. It predicts Hβ + `intercept`, in the shape of `y`."""
+    """An `ELM` for one target or many. It predicts Hβ + `intercept`, in the shape of `y`.
+
+    With `standardize="auto"`, it follows a linear trend beyond the training rows, and stays near
+    the range of their targets.
+    """
 
     @property
     def intercept(self) -> np.ndarray:
@@ -86,10 +102,15 @@ class ELMRegressor(ELM):
     def _add_weights(self, width: int, **layout: Any) -> None:
         if "target_shape" not in layout:
             raise ValueError("A regressor gets its targets from `fit` or from `tfsom.load`.")
-        self._add_hidden_and_output(width, int(np.prod(layout["target_shape"])))
+        self._add_hidden_and_output(width, count := int(np.prod(layout["target_shape"])), layout)
+        self.trend = LinearTrend(width, count)
 
     def _holders(self) -> Parameters:
-        return Parameters(*self._shared_holders(), list(self._shape.layout["target_shape"]))
+        return Parameters(
+            *self._shared_holders(),
+            Extrapolation(*self.trend.weights),
+            list(self._shape.layout["target_shape"]),
+        )
 
     def _trainer(self, request: Request) -> Trainer:
         return _Trainer(self.options, request)
@@ -97,7 +118,28 @@ class ELMRegressor(ELM):
 
 class _Trainer(ELMTrainer):
     def _completed(self, layers: Layers, penalty: Any, statistics: Statistics) -> Parameters:
-        return Parameters(layers, penalty, statistics, list(self.layout["target_shape"]))
+        shape = list(self.layout["target_shape"])
+        return Parameters(layers, penalty, statistics, self._extrapolation(), shape)
+
+    def _extrapolation(self) -> Extrapolation:
+        count, width = len(self.targets.scaling.mean), self.held.features.width
+        if self.options.standardize != standardize.AUTO or self.options.kernel is not None:
+            return Extrapolation.none(width, count)
+
+        def scaled(x: np.ndarray) -> np.ndarray:
+            mean, scale = self.scaling.as_arrays()
+            return (self.limits.compressed(x.astype(float)) - mean) / scale
+
+        _, y, weight, _ = _with_targets(self.held.data, count)
+        size = min(TREND_ROWS, TREND_VALUES // width + 20)
+        sample = _with_targets(sampling.fixed_sample(self.held, size).data, count)
+        sample, y = sample._replace(x=scaled(sample.x)), y[weight > 0]
+        box = scaled(np.array(self.request.rows.extremes[:2]))
+        found = Extrapolation.of(sample, box, np.array([y.min(axis=0), y.max(axis=0)]))
+        if not (self.request.earlier and self.earlier):
+            return found
+        rows = self.earlier.rows * len(sample.x) / self.request.rows.count
+        return self.request.earlier.extrapolation.then(found, sample, rows)
 
     def _targets(self) -> Targets:
         rows, request, known = self.rows, self.request, self.request.layout

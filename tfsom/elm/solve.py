@@ -27,26 +27,29 @@ class Solution(NamedTuple):
     trusted: bool = True  # False if rounding in the sums may have changed the result
 
 
-def solve(sums: Sums, C: float | str | None, dual: bool) -> Solution:
-    """β by the normal equations, or by the SVD of a root where those lack the digits."""
+def solve(sums: Sums, C: float | str | None, dual: bool, leeway: float = 1) -> Solution:
+    """β by the normal equations, or by the SVD of a root where those lack the digits.
+
+    `leeway` multiplies the rounding errors that are tolerated.
+    """
     if C is None:
         return _by_svd(sums, 0.0)
     penalty = None if isinstance(C, str) else 1 / C
     if penalty is None and sums.has_rows:
         sums = sums.without_repeats()
         dual |= sums.rows <= sums.units
-    solution = _by_normal_equations(sums, penalty, dual and sums.is_root)
+    solution = _by_normal_equations(sums, penalty, dual and sums.is_root, leeway)
     return _by_svd(sums, penalty) if sums.is_root and not solution.trusted else solution
 
 
-def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solution:
+def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool, leeway: float) -> Solution:
     """Primal, (λI + HᵀH)⁻¹HᵀT, or dual, Hᵀ(λI + HHᵀ)⁻¹T."""
     units = sums.units
     if dual:
         h, right = np.hsplit(sums.matrix, [units])
         square, total = h @ h.T, np.sum(right**2)
     else:
-        full = sums.matrix.T @ sums.matrix if sums.is_root else sums.matrix
+        full = sums.product
         square, right = np.hsplit(full[:units], [units])
         total = full[units:, units:].trace()
     size, curve = len(square), None
@@ -86,7 +89,7 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
     trace = np.sum(probes * echoes) / PROBES
     largest = np.linalg.norm(inverse(echoes)) / np.linalg.norm(echoes)
 
-    noise = sums.noise + EPSILON * square.trace() / size
+    noise = (sums.noise + EPSILON * square.trace() / size) / leeway
     # An error E in the matrix moves the fitted values by about |E·answer|, damped by the inverse.
     moved = noise * np.linalg.norm(answer) * np.sqrt(size if dual else abs(trace))
     # A root's SVD needs no further pass over the rows, so less doubt is enough to take it.
@@ -95,6 +98,15 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool) -> Solut
     trusted &= moved <= PREDICTION_TOLERANCE * np.sqrt(total)
     spare = (sums.rows - size + penalty * trace) / sums.rows
     return Solution(h.T @ answer if dual else answer, penalty, spare, curve, bool(trusted))
+
+
+def left_out(sums: Sums, penalty: float) -> np.ndarray:
+    """What each row's Hβ would be, were it left out of the fit. For no more rows than units."""
+    h, targets = np.hsplit(sums.matrix, [sums.units])
+    kernel = h @ h.T
+    kernel.flat[:: len(h) + 1] += max(penalty, 1e-12 * kernel.trace(), 1e-300)
+    inverse = np.linalg.inv(kernel)
+    return targets - inverse @ targets / inverse.diagonal()[:, None]
 
 
 def _by_eigenvectors(vectors: np.ndarray, values: np.ndarray, b: np.ndarray) -> np.ndarray:

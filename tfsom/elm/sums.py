@@ -46,6 +46,22 @@ class Sums:
         """Whether the root is M itself."""
         return self.is_root and len(self.matrix) == self.rows
 
+    @property
+    def product(self) -> np.ndarray:
+        """MᵀM."""
+        return self.matrix.T @ self.matrix if self.is_root else self.matrix
+
+    def squared_errors(self, beta: np.ndarray) -> float:
+        """|Hβ − T|²."""
+        both = np.r_[beta, -np.eye(beta.shape[1])]
+        moved = self.matrix @ both
+        return float(np.sum(moved * (moved if self.is_root else both)))
+
+    def for_classes(self, positions: np.ndarray, count: int) -> "Sums":
+        """With the columns of T at these `positions` among more."""
+        matrix = widened(self.matrix, self.units, positions, count, square=not self.is_root)
+        return dataclasses.replace(self, matrix=matrix)
+
     def without_repeats(self) -> "Sums":
         """M with equal rows merged into one of their total weight.
 
@@ -62,6 +78,21 @@ class Sums:
         factors = merged / np.where(lengths[kept] > 0, lengths[kept], 1)
         tally = np.r_[len(kept), self.tally[1:]]
         return Sums(self.matrix[kept] * factors[:, None], True, self.units, tally)
+
+
+def widened(
+    matrix: np.ndarray, units: int, positions: np.ndarray, count: int, square: bool
+) -> np.ndarray:
+    """With zeros for new classes in the last axis and, if it is `square`, in the one before."""
+    new = np.setdiff1d(np.arange(count), positions)
+    places = units + new - np.arange(len(new))
+    matrix = np.insert(matrix, places, 0, axis=-1)
+    return np.insert(matrix, places, 0, axis=-2) if square else matrix
+
+
+def rows_of(batch: Batch, hidden: Hidden) -> np.ndarray:
+    """M, without the rows of weight 0."""
+    return _weighted_rows(batch, hidden).numpy().T[batch.weight > 0]
 
 
 def as_product(
@@ -110,8 +141,7 @@ def as_root(
     units = len(hidden.bias)
     blocks = _blocks(batches, max(BLOCK_VALUES // units, 2 * units))
     roots: Iterable[Any] = (
-        (_weighted_rows(block, hidden).numpy().T[block.weight > 0], _tally(block.weight).numpy())
-        for block in blocks
+        (rows_of(block, hidden), _tally(block.weight).numpy()) for block in blocks
     )
     if towers.sharded:
         roots = workers.exchange(towers.strategy, _stacked(roots, keep_rows))

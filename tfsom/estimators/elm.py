@@ -15,9 +15,9 @@ class ELMClassifier(Classifier):
 
     def __init__(
         self,
-        hidden_units: int = 200,
+        hidden_units: int | str = "auto",
         *,
-        activation: str = "sigmoid",
+        activation: str = "auto",
         C: float | str | None = "auto",
         solver: str = "auto",
         random_type: str = "normal",
@@ -35,9 +35,9 @@ class ELMRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def __init__(
         self,
-        hidden_units: int = 200,
+        hidden_units: int | str = "auto",
         *,
-        activation: str = "sigmoid",
+        activation: str = "auto",
         C: float | str | None = "auto",
         solver: str = "auto",
         random_type: str = "normal",

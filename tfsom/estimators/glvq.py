@@ -13,9 +13,9 @@ class GLVQClassifier(Classifier):
 
     def __init__(
         self,
-        prototypes_per_class: Any = 1,
+        prototypes_per_class: Any = "auto",
         *,
-        relevance: str | None = None,
+        relevance: str | None = "auto",
         rank: int | None = None,
         slope: float = 13.0,
         standardize: bool | str = "auto",

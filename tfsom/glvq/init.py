@@ -5,6 +5,9 @@ import warnings
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
+from tfsom.core.data.rows import Batch
+from tfsom.glvq import metrics
+
 ROWS_PER_CENTRE = 200
 
 
@@ -29,6 +32,25 @@ def place(
             points = kmeans2(x[chosen].astype(np.float64), count, minit="++", seed=rng)[0]
     twins = len(np.unique(points, axis=0)) < count
     return points + twins * 0.01 * rng.normal(size=points.shape)
+
+
+def place_classes(
+    method: str, rows: Batch, classes: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Prototypes of these `classes`, (prototypes, features); 0 for a class that is not `wanted`."""
+    prototypes = np.zeros((len(classes), rows.x.shape[1]))
+    for label in wanted:
+        x, _, weight, _ = rows.take(np.flatnonzero(rows.y == label))
+        prototypes[classes == label] = place(method, x, weight, int(np.sum(classes == label)), rng)
+    return prototypes
+
+
+def with_omega(
+    prototypes: np.ndarray, relevance: str | None, rank: int | None, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """The prototypes and, if there is one, the first metric."""
+    shape = metrics.omega_shape(relevance, rank, *prototypes.shape)
+    return (prototypes, first_omega(shape, prototypes, rng)) if shape else (prototypes,)
 
 
 def first_omega(

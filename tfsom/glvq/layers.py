@@ -41,7 +41,7 @@ class Prototypes(Layer):
     ) -> None:
         # Squared distances overflow float16.
         super().__init__(**in_full_precision(keywords))
-        self.classes = checks.integer("classes", classes, minimum=2)
+        self.classes = checks.integer("classes", classes)
         self.prototype_classes = prototype_classes(prototypes_per_class, self.classes)
         self.relevance, self.rank = check_metric(relevance, rank)
         self.seed = seed

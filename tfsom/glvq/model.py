@@ -31,8 +31,9 @@ class GLVQ(Classifier):
     of any other, it minimizes the mean of sigmoid(slope · (d⁺ − d⁻) / (d⁺ + d⁻)).
 
     Args:
-        prototypes_per_class: a number, or a list with one for each class in sorted order.
-        relevance: a learned metric: "diagonal" (GRLVQ), "matrix" (GMLVQ) or "local" (LGMLVQ).
+        prototypes_per_class: "auto", a number, or a list with one for each class in sorted order.
+        relevance: a learned metric: "diagonal" (GRLVQ), "matrix" (GMLVQ) or "local" (LGMLVQ); or
+            None. "auto" is "diagonal" if the number of prototypes is "auto" too, and else None.
         rank: limits the rank of a "matrix" or "local" metric.
         slope: higher attends more to the rows near a border.
         standardize: "auto" scales features robustly, True to variance 1, and False not at all.
@@ -54,9 +55,9 @@ class GLVQ(Classifier):
 
     def __init__(
         self,
-        prototypes_per_class: Any = 1,
+        prototypes_per_class: Any = "auto",
         *,
-        relevance: str | None = None,
+        relevance: str | None = "auto",
         rank: int | None = None,
         slope: float = 13.0,
         standardize: bool | str = "auto",
@@ -82,6 +83,11 @@ class GLVQ(Classifier):
             (own.weights[0] * own.scaling.scale + own.scaling.mean).numpy()
         )
         return np.where(own.placed.numpy()[own.prototype_classes, None], values, np.nan)
+
+    @property
+    def prototypes_per_class(self) -> list[int]:
+        """How many each of the `classes` has: as given, or as chosen."""
+        return np.bincount(self.snapshot().prototype_classes).tolist()
 
     @property
     def prototype_labels(self) -> np.ndarray:
@@ -120,7 +126,7 @@ class GLVQ(Classifier):
     def partial_fit(self, x: Any, y: Any = None, *, classes: Any = None, **keywords: Any) -> Any:
         """Go on training by mini-batches, for one epoch by default. Takes the arguments of `fit`.
 
-        The first call fixes the scaling, and the `classes` if its own rows lack some. A class
+        The first call fixes the scaling, and may name `classes` that are still to come. A class
         gets its prototypes when its first rows arrive.
         """
         return self._partial_fit(x, y, classes, keywords)
@@ -146,6 +152,7 @@ class GLVQ(Classifier):
 
         def decide(rows: np.ndarray) -> np.ndarray:
             squared, nearest = (part.numpy() for part in own.by_class(rows))
+            squared = squared * np.exp(-own.calibration.offsets / own.calibration.sharpness)
             best = np.argsort(squared, axis=1, kind="stable")[:, :2]
             near, far = np.take_along_axis(squared, best, axis=1).T
             margin = -cost.relative_difference(near, np.minimum(far, 1e300))
@@ -153,6 +160,12 @@ class GLVQ(Classifier):
 
         winner, rival, margin = self._by_rows(decide, x, width=2 * len(own.classes)).T
         return Decision(winner.astype(int), rival.astype(int), margin)
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        config, layout = super().get_build_config(), self._shape.layout
+        return (
+            config | {"counts": list(layout["counts"])} if config and "counts" in layout else config
+        )
 
     def _add_weights(self, width: int, **layout: Any) -> None:
         classes = self._add_classes(layout)
@@ -162,7 +175,7 @@ class GLVQ(Classifier):
         self.scaling = Standardizer(width)
         self.layer = layers.Prototypes(
             len(classes),
-            np.bincount(self.options.prototype_classes(classes)).tolist(),
+            layout.get("counts") or np.bincount(self.options.prototype_classes(classes)).tolist(),
             relevance=self.options.relevance,
             rank=self.options.rank,
             dtype="float64",
@@ -175,7 +188,7 @@ class GLVQ(Classifier):
     def _holders(self) -> Parameters:
         weights = self.layer.prototypes, self.layer.omega
         scaling = self.scaling.holders(), self.limits.holders()
-        own = self.placed, self.sharpness, *scaling, self.slots, self._classes
+        own = self.placed, self._calibration(), *scaling, self.slots, self._classes
         return Parameters(
             weights[: 1 + (weights[1] is not None)],
             *own,

@@ -33,10 +33,12 @@ class Options:
 
     def __post_init__(self) -> None:
         self.prototypes_per_class = _counts(self.prototypes_per_class)
+        self.initialize_by = _start(self.initialize_by)
+        if checks.is_auto(self.relevance):
+            self.relevance = "diagonal" if self.chooses_counts else None
         self.relevance, self.rank = check_metric(self.relevance, self.rank)
         self.slope = checks.number("slope", self.slope, "(0, inf)")
         self.standardize = standardize.check_option(self.standardize)
-        self.initialize_by = _start(self.initialize_by)
         self.class_weight = labels.check_class_weight(self.class_weight)
         checks.choice("solver", self.solver, ("auto", "lbfgs", "minibatch"))
         self.optimizer = _optimizer(self.optimizer)
@@ -54,12 +56,20 @@ class Options:
         """Whether the user chose how mini-batch steps are made."""
         return self.optimizer is not None or self.learning_rate is not None
 
+    @property
+    def chooses_counts(self) -> bool:
+        return checks.is_auto(self.prototypes_per_class) and isinstance(self.initialize_by, str)
+
+    @property
+    def given_labels(self) -> list[Any]:
+        return [] if isinstance(self.initialize_by, str) else self.initialize_by[1]
+
     def prototype_classes(self, classes: np.ndarray) -> np.ndarray:
         """The position in `classes` of each prototype's label."""
         counts = self.prototypes_per_class
         if not isinstance(self.initialize_by, str):
             given = np.array(self.initialize_by[1])
-            if not np.array_equal(np.unique(given), classes):
+            if not np.isin(classes, given).all():
                 raise checks.DataError(
                     f"`initialize_by` has the labels {np.unique(given)}, but the data {classes}."
                 )
@@ -73,10 +83,12 @@ class Options:
 
 
 def _counts(option: Any) -> Any:
+    if checks.is_auto(option):
+        return option
     if isinstance(option, Mapping) or np.ndim(option) > 1:
         raise ValueError(
-            "`prototypes_per_class` must be a number, or a list with one for each class in sorted "
-            f"order. Received: {option!r}"
+            "`prototypes_per_class` must be 'auto', a number, or a list with one for each class in "
+            f"sorted order. Received: {option!r}"
         )
     counts = [checks.integer("prototypes_per_class", count) for count in np.ravel(option)]
     return counts if np.ndim(option) else counts[0]

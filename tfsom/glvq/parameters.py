@@ -7,15 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core import blocks, classifier, graphs
-from tfsom.core.calibration import CalibrationRows
+from tfsom.core.calibration import Outcomes
 from tfsom.core.data.rows import Rows
-from tfsom.core.distribute import replicas
 from tfsom.core.layers import SavedValue
 from tfsom.core.limits import Limits
 from tfsom.core.scaling import Scaling
 from tfsom.core.training.optimizer import KerasOptimizer
-from tfsom.core.training.trainer import mean_loss_and_accuracy
 from tfsom.glvq import cost, layers, metrics
+from tfsom.glvq.rehearsal import Summary
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,39 +22,42 @@ class Continuation:
     """What the next `partial_fit` goes on from."""
 
     slots: tuple[Any, ...] = ()  # the optimizer's, if the last fit was partial too
-    calibration: CalibrationRows = dataclasses.field(default_factory=CalibrationRows)
+    outcomes: Outcomes = dataclasses.field(default_factory=Outcomes)
+    summary: Summary | None = None  # if all fits so far were partial
     optimizer: KerasOptimizer | None = None  # kept for its graph
 
 
 class OptimizerSlots(SavedValue):
-    """Saves the slots of a `Continuation`, and none of the user's rows."""
+    """Saves a `Continuation`."""
 
     empty = Continuation()
 
     def save_own_variables(self, store: Any) -> None:
         for place, slot in enumerate(self.value.slots):
             store[str(place)] = np.asarray(slot)
+        self.value.outcomes.save(store)
+        for name, values in self.value.summary._asdict().items() if self.value.summary else []:
+            store[name] = values
 
     def load_own_variables(self, store: Any) -> None:
+        arrays = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
+        outcomes = Outcomes.take_from(arrays)
+        summary = Summary(*map(arrays.pop, Summary._fields)) if "mass" in arrays else None
         self.value = Continuation(
-            tuple(np.asarray(store[str(i)]) for i in range(len(store.keys())))
+            tuple(arrays[str(i)] for i in range(len(arrays))), outcomes, summary
         )
 
 
 class Parameters(NamedTuple):
     weights: tuple[Any, ...]  # the scaled prototypes, and Ω if there is one
     placed: Any  # (classes,) int32: 1 for those whose prototypes have a position yet
-    sharpness: Any
+    calibration: Any
     scaling: Scaling
     limits: Limits
     continuation: Continuation
     classes: np.ndarray
     prototype_classes: np.ndarray
     slope: float
-
-    @property
-    def rivalry(self) -> cost.Rivalry:
-        return cost.Rivalry.of(self.prototype_classes, np.asarray(self.placed) > 0, self.slope)
 
     def by_class(self, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """`layers.by_class` for unscaled rows; a class not yet met is infinitely far."""
@@ -69,13 +71,12 @@ class Parameters(NamedTuple):
         return -tf.math.log(self.by_class(x)[0] + cost.TINY_DISTANCE)
 
     def measure(self, rows: Rows) -> dict[str, float]:
-        scaled = (
-            batch._replace(x=self.scaling(self.limits.compressed(batch.x)))
-            for batch in rows.batches()
-        )
-        batches = (classifier.encoded(batch, self.classes) for batch in scaled)
-        sums = replicas.sum_over(replicas.Towers(), cost.sums, batches, self.rivalry, *self.weights)
-        return mean_loss_and_accuracy(sums[0])
+        def costs(scores: np.ndarray, y: np.ndarray) -> tf.Tensor:
+            squared, each = np.exp(np.minimum(-scores, 690)) - cost.TINY_DISTANCE, np.arange(len(y))
+            own, squared[each, y] = squared[each, y], 1e300
+            return cost.cost(own, squared.min(axis=1), self.slope)
+
+        return classifier.measure(self, rows, costs)
 
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return classifier.outputs(self, x)

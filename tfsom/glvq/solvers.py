@@ -27,18 +27,24 @@ def lbfgs_slots(weights: Tensors) -> lbfgs.Search:
 
 
 def lbfgs_epoch(
-    descent: Descent, rows: replicas.Placed, rivalry: cost.Rivalry
+    descent: Descent, rows: replicas.Placed, rivalry: cost.Rivalry, epochs: int = 1
 ) -> tuple[Descent, Logs]:
-    """Five steps on all rows."""
+    """Five steps on all rows for each epoch."""
     values = len(rows.parts[0].x) * sum(descent.weights[0].shape)
     lone_cpu = rows.towers.alone and not devices.current().gpu
     small = lone_cpu and rivalry.dense and values < SERIAL_VALUES
-    descent = (_serial_steps if small else _steps)(descent, rows, rivalry, small)
+    descent = (_serial_steps if small else _steps)(
+        descent, rows, rivalry, small, np.int32(epochs * STEPS_PER_EPOCH)
+    )
     return descent, mean_loss_and_accuracy(descent.slots[1])
 
 
 def _lbfgs_steps(
-    descent: Descent, rows: replicas.Placed, rivalry: cost.Rivalry, one_block: bool
+    descent: Descent,
+    rows: replicas.Placed,
+    rivalry: cost.Rivalry,
+    one_block: bool,
+    steps: tf.Tensor,
 ) -> Descent:
     sizes, shapes = ([f(weight) for weight in descent.weights] for f in (tf.size, tf.shape))
 
@@ -51,7 +57,7 @@ def _lbfgs_steps(
         gradient = tf.concat([tf.reshape(part, [-1]) for part in gradients], axis=0)
         return totals / totals[2], gradient / totals[2]
 
-    search = lbfgs.descend(means, lbfgs.Search(*descent.slots), STEPS_PER_EPOCH)
+    search = lbfgs.descend(means, lbfgs.Search(*descent.slots), steps)
     return Descent(weights_at(search.point), search)
 
 

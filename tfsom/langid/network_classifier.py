@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import blocks, classifier, graphs, labels, saving, scaling, standardize
-from tfsom.core.calibration import CALIBRATION_ROWS, CalibrationRows
+from tfsom.core import blocks, calibration, classifier, graphs, labels, saving, scaling, standardize
+from tfsom.core.calibration import CALIBRATION_ROWS, Outcomes
 from tfsom.core.classifier import Classifier
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
@@ -37,7 +37,7 @@ class Parameters(NamedTuple):
     weights: tuple[Any, ...]  # W₁, b₁, W₂ and b₂, float32
     scaling: scaling.Scaling
     limits: Limits
-    sharpness: Any
+    calibration: Any
     activation: str
     classes: np.ndarray
 
@@ -88,7 +88,7 @@ class NetworkClassifier(Classifier):
 
     def _holders(self) -> Parameters:
         own = tuple(self.network.weights), self.scaling.holders(), self.limits.holders()
-        return Parameters(*own, self.sharpness, self.options.activation, self._classes)
+        return Parameters(*own, self._calibration(), self.options.activation, self._classes)
 
     def _trainer(self, request: Request) -> Trainer:
         return _Trainer(self.options, request)
@@ -131,7 +131,7 @@ class _Trainer(Trainer):
         self.rows = self.towers.place(Batch(x, y, np.float32(weight / weight.mean())))
         sample = sampling.fixed_sample(request.validation or self.held, CALIBRATION_ROWS).data
         sample = classifier.encoded(sample._replace(x=sample.x.astype(np.float64)), self.classes)
-        self.calibration = CalibrationRows(sample, from_start=True)
+        self.judged, self.reach = sample, calibration.reach(self.scaling, x)
 
     def _scaling(self) -> tuple[scaling.Scaling, Limits]:
         rows, option = self.request.rows, self.options.standardize
@@ -154,9 +154,10 @@ class _Trainer(Trainer):
 
     def parameters(self, state: Descent) -> Parameters:
         model = Parameters(
-            state.weights, self.scaling, self.limits, 1.0, self.options.activation, self.classes
+            state.weights, self.scaling, self.limits, None, self.options.activation, self.classes
         )
-        return model._replace(sharpness=self.calibration.sharpness(model.scores, 1))
+        outcomes = Outcomes(self.judged._replace(x=model.scores(self.judged.x).numpy()))
+        return model._replace(calibration=outcomes.calibration(self.reach, None))
 
     def run(self, state: Descent, first: int, last: int) -> tuple[Descent, list[Logs]]:
         request, count = self.request, len(self.held)

@@ -88,6 +88,7 @@ def _plane(
 ) -> tuple[np.ndarray, list[str]]:
     """The points in two dimensions, and the names of these."""
     options, known = glvq.options, glvq.features
-    if chosen is None and options.relevance and min(options.rank or 2, known.width) > 1:
+    turns = options.relevance != "diagonal" or known.width > 2
+    if chosen is None and options.relevance and turns and min(options.rank or 2, known.width) > 1:
         return glvq.project(points), ["first learned direction", "second learned direction"]
     return canvas.plane(glvq, points, chosen)

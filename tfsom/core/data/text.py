@@ -168,7 +168,11 @@ def _lookup(column: Column) -> tuple[np.ndarray, np.ndarray]:
 
 def level_numbers(column: Column, texts: tf.Tensor) -> tf.Tensor:
     """The category's feature for each `normalized` text; −1 for one that it has never seen."""
-    hashes, features = _lookup(column)
+    return _looked_up(texts, *_lookup(column))
+
+
+@graphs.lean
+def _looked_up(texts: tf.Tensor, hashes: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
     own = _hashed(texts)
     places = tf.searchsorted(hashes[:-1], own)
     return tf.where(tf.gather(hashes, places) == own, tf.gather(features, places), -1)

@@ -113,6 +113,8 @@ class Backup:
             for name, value in FORMAT_1_DEFAULTS.get(earlier.get("model", ""), {}).items()
             if earlier.get(name, value) == value and vars(options).get(name) == "auto"
         }
+        if "prototypes_per_class" in former and earlier["relevance"] is None:
+            former["relevance"] = None
         return dataclasses.replace(options, **former) if former else options
 
     def remove(self) -> None:
