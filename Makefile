@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Plain TensorFlow brings no CUDA libraries.
 EXTRAS ?= dev$(shell command -v nvidia-smi >/dev/null && echo ,gpu)
@@ -11,9 +11,9 @@ example: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
-# The suite on the oldest release series that requirements.txt allows.
+# The suite on the oldest Python and release series that tfsom allows, which are Colab's.
 test-oldest:
-	$(PYTHON) -m venv .venv-oldest
+	python3.13 -m venv --clear .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --editable ".[dev]" \
 		$(shell sed 's/>=\(.*\)/~=\1.0/' requirements.txt)
 	.venv-oldest/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
@@ -29,7 +29,7 @@ docs: .venv/installed
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/installed: setup.py requirements.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: setup.py requirements.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@

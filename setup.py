@@ -13,7 +13,8 @@ setup(
     long_description=(here / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT AND CC-BY-SA-4.0",
-    python_requires=">=3.11",
+    # Colab runs 3.13. The project itself is developed on .python-version.
+    python_requires=">=3.13",
     packages=find_packages(include=["tfsom", "tfsom.*"]),
     package_data={"tfsom": ["py.typed", "langid/pretrained/model.npz"]},
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
@@ -21,7 +22,7 @@ setup(
         "gpu": ["tensorflow[and-cuda]"],
         "dev": [
             "hypothesis",
-            "mkdocs<2",
+            "mkdocs",
             "mkdocstrings[python]",
             "mypy",
             "pandas",
