@@ -20,8 +20,9 @@ FOLDS = 5
 CLEAR_GAIN, CLEAR_GAIN_OF_MANY, MANY_ROWS = 1.06, 1.15, 8000
 # A first look holds out about so many rows.
 FIRST_ROWS = 400
-# Without copies, held-out cells have at most about so many times the estimated error.
-PLAUSIBLE = 1.5
+# Without copies, held-out cells have at most about so many times the estimated error. With many
+# rows, they must have this many times to count.
+PLAUSIBLE, SURELY_FOOLED = 1.5, 2
 
 
 class Fold(NamedTuple):
@@ -79,13 +80,14 @@ def raised(
     sums: Sums, solution: Solution, first: list[Fold], every: Callable[[], list[Fold]]
 ) -> tuple[float, np.ndarray] | None:
     """A larger penalty and its curve, if the `first` folds and then `every` fold call for one."""
-    gain = CLEAR_GAIN if sums.rows <= MANY_ROWS else CLEAR_GAIN_OF_MANY
+    assert solution.curve is not None
+    gain = CLEAR_GAIN_OF_MANY if (many := sums.rows > MANY_ROWS) else CLEAR_GAIN
     errors = _scan(sums, solution, first, 10)[1]
     # The first look is noisy, so half of the gain is enough for a second.
-    if not errors[0] > (gain if sums.rows > MANY_ROWS else gain**0.5) * errors.min():
+    if not errors[0] > (gain if many else gain**0.5) * errors.min():
         return None
-    penalties, errors = _scan(sums, solution, every(), 10**0.5)
-    if not errors[0] > gain * errors.min():
+    penalties, errors = _scan(sums, solution, every(), 10 if many else 10**0.5)
+    if not errors[0] > max(gain * errors.min(), many * SURELY_FOOLED * solution.curve[1].min()):
         return None
     curve = np.array([1 / penalties, errors])[:, np.isfinite(errors)]
     return float(penalties[errors.argmin()]), curve[:, ::-1]

@@ -33,16 +33,21 @@ def by_leaving_out(basis: np.ndarray, values: np.ndarray, targets: np.ndarray) -
 
 
 def by_generalized_cross_validation(
-    values: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], rows: int, effective: float
+    values: np.ndarray,
+    residual: Callable[[np.ndarray], np.ndarray],
+    rows: int,
+    effective: float,
+    least: float = 0,
 ) -> Choice:
     """The λ of least RSS / (n (1 − df / n′)²), with df = Σ σ² / (σ² + λ) (Golub et al., 1979).
 
     Uneven weights leave fewer `effective` rows n′ = (Σ weight)² / Σ weight² than there are rows.
+    A λ below the `least` is not tried.
     """
     penalties = _candidates(values)
     spare = effective - np.sum(values / (values + penalties), axis=1)
     # Below one spare row the estimate is 0 / 0, and noise decides it.
-    usable = spare >= min(1, spare[0])
+    usable = (spare >= min(1, spare[0])) & (penalties[:, 0] >= min(least, penalties[0, 0]))
     errors = np.maximum(residual(penalties[usable]), 0) / rows / (spare[usable] / effective) ** 2
     return _best(penalties[usable, 0], errors)
 

@@ -57,6 +57,11 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool, leeway: 
     if not np.isfinite(square.trace() + total):
         return failed
 
+    noise = (sums.noise + EPSILON * square.trace() / size) / leeway
+    # A root's SVD needs no further pass over the rows, so less doubt is enough to take it.
+    tolerance = EIGENVALUE_TOLERANCE / (100 if sums.is_root else 1)
+    # Rounding spoils eigenvalues below this, and with them the errors that are estimated for λ.
+    floor, at_floor = 2 * np.sqrt(size) * noise / tolerance, False
     if penalty is None:
         values, vectors = np.linalg.eigh(square)
         values = np.maximum(values, 0)
@@ -74,7 +79,9 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool, leeway: 
                 lambda p: total - (values + 2 * p) / (values + p) ** 2 @ energy,
                 sums.rows,
                 sums.effective_rows,
+                floor - values[0],
             )
+            at_floor = floor > values[0] and 1 / penalty == curve[0, -1]
 
         inverse: Any = functools.partial(_by_eigenvectors, vectors, values + penalty)
     else:
@@ -89,12 +96,9 @@ def _by_normal_equations(sums: Sums, penalty: float | None, dual: bool, leeway: 
     trace = np.sum(probes * echoes) / PROBES
     largest = np.linalg.norm(inverse(echoes)) / np.linalg.norm(echoes)
 
-    noise = (sums.noise + EPSILON * square.trace() / size) / leeway
     # An error E in the matrix moves the fitted values by about |E·answer|, damped by the inverse.
     moved = noise * np.linalg.norm(answer) * np.sqrt(size if dual else abs(trace))
-    # A root's SVD needs no further pass over the rows, so less doubt is enough to take it.
-    tolerance = EIGENVALUE_TOLERANCE / (100 if sums.is_root else 1)
-    trusted = 2 * np.sqrt(size) * noise * largest < tolerance
+    trusted = floor * largest < 1 and not at_floor
     trusted &= moved <= PREDICTION_TOLERANCE * np.sqrt(total)
     spare = (sums.rows - size + penalty * trace) / sums.rows
     return Solution(h.T @ answer if dual else answer, penalty, spare, curve, bool(trusted))

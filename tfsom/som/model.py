@@ -26,6 +26,7 @@ from tfsom.som.parameters import Parameters
 from tfsom.som.space import FAR
 from tfsom.som.training.batch import BatchTrainer, ContinuingTrainer
 from tfsom.som.training.online import OnlineTrainer
+from tfsom.som.training.regrowing import RegrowingTrainer, is_outgrown
 from tfsom.som.training.sparse import SparseTrainer
 
 
@@ -150,7 +151,8 @@ class SelfOrganizingMap(Analysis):
         """Go on from the trained map, at the final radius. Takes the arguments of `fit`.
 
         In a batch map, each unit becomes the mean of its new rows and of those that it had. An
-        online map steps at its final rate. On an unfitted map this is `fit`.
+        online map steps at its final rate. On an unfitted map this is `fit`. A batch map that
+        began so unfolds again when rows arrive that are unlike all earlier ones.
         """
         return self._partial_fit(x, y, None, ({} if self._fitted else {"epochs": None}) | keywords)
 
@@ -238,7 +240,9 @@ class SelfOrganizingMap(Analysis):
 
     def get_build_config(self) -> dict[str, Any] | None:
         config = super().get_build_config()
-        return config and config | {name: list(own) for name, own in self._shape.layout.items()}
+        return config and config | {
+            name: np.asarray(own).tolist() for name, own in self._shape.layout.items()
+        }
 
     def compute_output_spec(self, x: Any, value_weight: Any = None) -> dict[str, keras.KerasTensor]:
         rows = keras.tree.flatten(x)[0].shape[:1]
@@ -274,7 +278,7 @@ class SelfOrganizingMap(Analysis):
     def _add_weights(self, width: int, **layout: Any) -> None:
         if self.options.m is None and "size" not in layout:
             raise ValueError("Give the map `m` and `n`, or let `fit` or `tfsom.load` size it.")
-        self._sized = self.options.sized(*layout["size"]) if layout else self.options
+        self._sized = self.options.sized(*layout["size"]) if "size" in layout else self.options
         fixed = {"initializer": "zeros", "dtype": "float64", "autocast": False, "trainable": False}
         self.codebook = self.add_weight(shape=(self.grid.units, width), name="codebook", **fixed)
         self.sensitivity = self.add_weight(shape=(), name="sensitivity", **fixed)
@@ -298,6 +302,7 @@ class SelfOrganizingMap(Analysis):
             return SparseTrainer(self.options, request)
         if self.options.algorithm == "online":
             return OnlineTrainer(self.options, request)
-        return (BatchTrainer if request.earlier is None else ContinuingTrainer)(
-            self.options, request
-        )
+        if request.earlier is None:
+            return BatchTrainer(self.options, request)
+        regrows = "streamed" in request.layout and is_outgrown(request)
+        return (RegrowingTrainer if regrows else ContinuingTrainer)(self.options, request)

@@ -85,6 +85,8 @@ class MapTrainer(Trainer):
                 "size": init.own_size(request, init.scaled_sample(self.held, self.space))
             }
             self.options = options.sized(*self.layout["size"])
+        if request.partial and not earlier:
+            self.layout = {**self.layout, "streamed": True}
         self.grid, units = self.options.grid, self.options.grid.units
         self.needs = self._needs()
         count = max(self.needs.total, MOST_SAMPLE, units)
