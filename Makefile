@@ -15,7 +15,7 @@ test: .venv/installed
 test-oldest:
 	python3.13 -m venv --clear .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --editable ".[dev]" \
-		$(shell sed 's/>=\(.*\)/~=\1.0/' requirements.txt)
+		$(shell sed 's/>=\([0-9.]*\).*/~=\1.0/' requirements.txt)
 	.venv-oldest/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed

@@ -17,7 +17,7 @@ setup(
     python_requires=">=3.13",
     packages=find_packages(include=["tfsom", "tfsom.*"]),
     package_data={"tfsom": ["py.typed", "langid/pretrained/model.npz"]},
-    install_requires=(here / "requirements.txt").read_text(encoding="utf-8").split(),
+    install_requires=(here / "requirements.txt").read_text(encoding="utf-8"),
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
         "dev": [

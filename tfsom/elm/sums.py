@@ -68,7 +68,7 @@ class Sums:
         A row that is left out would otherwise be predicted by its twin, which rewards overfitting.
         """
         lengths = np.linalg.norm(self.matrix, axis=1)
-        direction = np.random.default_rng(0).normal(size=self.matrix.shape[1])
+        direction = np.random.default_rng(0).normal(size=self.matrix.shape[1:])
         keys = self.matrix @ direction / np.where(lengths > 0, lengths, 1)
         order = np.argsort(keys)
         starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf) > 1e-12)

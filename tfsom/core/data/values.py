@@ -121,7 +121,7 @@ def check_values(
         fault = "infinity" if np.isinf(value) else f"{value:g}, beyond ±{LARGEST_VALUE:g},"
     remedy = " Make it NaN if it is unknown." if gaps else ""
     raise DataError(
-        f"The data has {fault} in row {first_row + row}, {features.label(column)}.{remedy}"
+        f"The data has {fault} in row {first_row + row}, {features.label(int(column))}.{remedy}"
     )
 
 
@@ -160,7 +160,7 @@ def _check_value_weights(x: np.ndarray, v: np.ndarray, features: Features, first
     for row, column in np.argwhere(bad)[:1]:
         raise DataError(
             f"`value_weight` must be finite and not negative, but is {v[row, column]} in row "
-            f"{first_row + row}, {features.label(column)}. Give an error of 0 a small floor."
+            f"{first_row + row}, {features.label(int(column))}. Give an error of 0 a small floor."
         )
     return True
 
