@@ -8,6 +8,9 @@ EXTRAS ?= dev$(shell command -v nvidia-smi >/dev/null && echo ,gpu)
 example: .venv/installed
 	$(BIN)/python example.py $(ARGS)
 
+# NumPy's idle threads spin, and would slow the other test process.
+test test-oldest: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/installed
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 

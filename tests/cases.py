@@ -20,7 +20,7 @@ CASES = {
         (ROWS,),
         4,
     ),
-    "glvq": (lambda seed: tfsom.GLVQ(relevance="diagonal", seed=seed), (ROWS, LABELS), 3),
+    "glvq": (lambda seed: tfsom.GLVQ(seed=seed), (ROWS, LABELS), 3),
     "minibatch glvq": (
         lambda seed: tfsom.GLVQ(2, solver="minibatch", seed=seed),
         (ROWS, LABELS),

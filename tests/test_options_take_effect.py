@@ -32,7 +32,7 @@ def test_other_weights_clear_what_was_noted_about_the_units(som, x):
 def test_glvq_holds_out_the_given_part(percentage):
     # Each row has a feature of its own, so a class's mean shows which rows it was made from.
     x, y = np.eye(100), np.repeat([0, 1], 50)
-    glvq = tfsom.GLVQ(validation_set_percentage=percentage, seed=0)
+    glvq = tfsom.GLVQ(1, validation_set_percentage=percentage, seed=0)
     glvq.fit(x, y, epochs=0, verbose=0)
     assert list((glvq.prototypes > 1e-3).sum(axis=1)) == [40, 40]
 
@@ -53,8 +53,8 @@ def test_the_network_favors_a_class_of_more_weight(rng):
 def test_the_network_computes_its_formula(x, activation, function):
     network = tfsom.NetworkClassifier(5, activation=activation, seed=0)
     network.fit(x, x[:, 0] > x[:, 1], epochs=0, verbose=0)
-    by_shape = {weight.shape: weight for weight in network.get_weights()}
+    by_shape = {weight.shape: weight for weight in reversed(network.get_weights())}
     first, first_bias, second, second_bias = (by_shape[s] for s in [(3, 5), (5,), (5, 2), (2,)])
     scores = function((x - x.mean(axis=0)) / x.std(axis=0) @ first + first_bias) @ second
-    expected = scipy.special.softmax(by_shape[()] * (scores + second_bias), axis=1)
+    expected = scipy.special.softmax(network.sharpness.numpy() * (scores + second_bias), axis=1)
     assert_allclose(network.predict_proba(x), expected, rtol=1e-5)

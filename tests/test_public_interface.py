@@ -59,8 +59,8 @@ SLOW_CHECKS = {
 COMMON = {"seed": [0, 1], "name": [None, "named"]}
 CLASS_WEIGHTS = {"class_weight": [None, "balanced", {"a": 3.0}]}
 ELM_CHOICES = {
-    "hidden_units": [12, 120],
-    "activation": list(supervised.ACTIVATIONS),
+    "hidden_units": [12, 120, "auto"],
+    "activation": ["auto", *supervised.ACTIVATIONS],
     "C": ["auto", None, 10],
     "solver": ["auto", "pinv", "dual", "primal"],
     "random_type": ["normal", "uniform"],
@@ -109,8 +109,8 @@ SUBJECTS = {
         (ROWS, LABELS),
         {},
         {
-            "prototypes_per_class": [1, [2, 1, 3]],
-            "relevance": [None, "diagonal", "matrix", "local"],
+            "prototypes_per_class": ["auto", 1, [2, 1, 3]],
+            "relevance": ["auto", None, "diagonal", "matrix", "local"],
             "rank": [None, 2],
             "slope": [13, 2],
             "standardize": ["auto", True, False],

@@ -78,8 +78,9 @@ def test_the_memory_is_a_containers_cap(listing, caps, tmp_path):
 def test_many_classes_are_scored_block_by_block(model, rng, monkeypatch):
     model, x, y = model(), rng.normal(size=(20_000, 4)), np.arange(20_000) % 500
     model.fit(x[:1000], y[:1000], epochs=1, verbose=0)
-    largest, argmax = [], tf.argmax
-    monkeypatch.setattr(tf, "argmax", lambda s, axis: largest.append(len(s)) or argmax(s, axis))
+    kind, largest = type(model.snapshot()), []
+    scores = kind.scores
+    monkeypatch.setattr(kind, "scores", lambda own, x: largest.append(len(x)) or scores(own, x))
     assert len(model.predict(x)) == 20_000
     assert max(largest) * 500 < 2**22
     tracemalloc.start()

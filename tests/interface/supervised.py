@@ -33,8 +33,10 @@ def relevance_matrices(trial):
 
 def check_prototypes(trial):
     glvq, labels = trial.model, trial.model.prototype_labels
-    if isinstance(trial.options["initialize_by"], str):
-        assert_array_equal(labels, np.repeat(glvq.classes, trial.options["prototypes_per_class"]))
+    assert_array_equal(labels, np.repeat(glvq.classes, glvq.prototypes_per_class))
+    counts = trial.options["prototypes_per_class"]
+    if isinstance(trial.options["initialize_by"], str) and counts != "auto":
+        assert_array_equal(glvq.prototypes_per_class, counts)
     apart = scaled(trial, ROWS)[:, None] - scaled(trial, glvq.prototypes)
     squared = np.einsum("rpi,pij,rpj->rp", apart, relevance_matrices(trial), apart)
     winner, rival, margin = glvq.explain(ROWS)
@@ -114,7 +116,8 @@ def assert_least_squares(trial, copies):
 
 def check_solution(trial):
     elm, options, hidden = trial.model, trial.options, trial.model.hidden_features(ROWS)
-    assert hidden.shape == (len(ROWS), options["hidden_units"])
+    assert hidden.shape == (len(ROWS), elm.hidden_units)
+    assert options["hidden_units"] in ("auto", elm.hidden_units)
     if options["kernel"] is not None:
         inputs = scaled(trial, ROWS) @ options["kernel"] + options["bias"]
         assert_allclose(hidden, ACTIVATIONS[options["activation"]](inputs), atol=1e-6)

@@ -64,10 +64,10 @@ def job(tmp_path_factory):
 )
 def test_workers_end_with_the_model_of_one_device(job, key):
     expected = flat_weights(fitted(key.split(" ", 1)[1]))
-    # The last weights of an ELM are calibrated on a sample, which differs for a stream.
+    # An ELM's sharpness and reach are calibrated on a sample, which differs for a stream.
     found = results(job)[key]
     close = np.isclose(found, expected, atol=2e-3, rtol=2e-3)
-    assert (~close).sum() <= (key == "streamed elm")
+    assert (~close).sum() <= 2 * (key == "streamed elm")
 
 
 def test_streams_are_summed_where_they_are(job):

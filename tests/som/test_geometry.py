@@ -77,7 +77,7 @@ def test_a_ring_closes_around_a_circle(rng):
 
 def test_a_suggested_size(rng):
     x = rng.normal(size=(10_000, 3)) * [2, 1, 0.1]
-    m, n = tfsom.suggest_size(x)
+    m, n = tfsom.suggest_size(x, standardize=False)
     assert m % 2 == 0
     assert (m * n, n / m) == pytest.approx((500, 2), rel=0.1)
     x[::7, 0] = np.nan

@@ -118,7 +118,7 @@ def test_an_online_map_is_about_as_good(x, offset):
 @pytest.mark.parametrize("algorithm", ["batch", "online"])
 def test_partial_fit_learns_new_rows_and_keeps_the_old(x, algorithm, tmp_path):
     som = tfsom.SelfOrganizingMap(6, 6, algorithm=algorithm, standardize=True, seed=0)
-    som.partial_fit(x)
+    som.fit(x, verbose=0)
     som.save(tmp_path / "som.keras")
     som, new = tfsom.load(tmp_path / "som.keras"), x[:40] - [3, 0, 0]
     old_error, new_error = som.quantization_error(x[67:]), som.quantization_error(new)

@@ -12,7 +12,7 @@ from tests.helpers import fitted
 def test_pca_spans_the_top_plane_with_the_long_side_first(rng, m, n, features):
     axes = np.linalg.qr(rng.normal(size=(features, 3)))[0].T
     x = 100 + rng.normal(size=(250, 3)) * [10, 3, 0.1] @ axes
-    weights = fitted(x, m, n, epochs=0).output_weights
+    weights = fitted(x, m, n, epochs=0, standardize=False).output_weights
     assert_allclose(weights.mean(axis=0), x.mean(axis=0), atol=0.02)
     along = ((weights - x.mean(axis=0)) @ axes.T).reshape(m, n, 3)
     along = along if m > n else along.swapaxes(0, 1)

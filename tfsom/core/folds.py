@@ -23,7 +23,7 @@ class Cells(NamedTuple):
         cls, scaling: Scaling, x: np.ndarray, earlier: np.ndarray | None = None, most: int = ANCHORS
     ) -> "Cells":
         """With anchors from the rows x, after any `earlier` ones. Their order does not matter."""
-        points = cls(scaling.as_arrays(), np.zeros(0))._projected(x)
+        points = _projected(x, scaling.as_arrays())
         known = points[:0] if earlier is None else earlier
         both = np.r_[known, points]
         keys = np.float32(np.einsum("rd,d->r", both, np.cos(np.arange(both.shape[1]))))
@@ -34,11 +34,12 @@ class Cells(NamedTuple):
 
     def numbers(self, x: np.ndarray) -> np.ndarray:
         """Each row's cell, (rows,)."""
-        return host.nearest(self._projected(x), self.anchors.astype(float), 1)[:, 0]
+        return host.nearest(_projected(x, self.scaling), self.anchors.astype(float), 1)[:, 0]
 
-    def _projected(self, x: np.ndarray) -> np.ndarray:
-        (mean, scale), features = self.scaling, x.shape[1]
-        if features <= DIMENSIONS:
-            return (x - mean) / scale
-        directions = np.random.default_rng(0).normal(size=(features, DIMENSIONS)) / scale[:, None]
-        return (x - mean.astype(x.dtype)) @ directions.astype(x.dtype)
+
+def _projected(x: np.ndarray, scaling: Scaling) -> np.ndarray:
+    (mean, scale), features = scaling, x.shape[1]
+    if features <= DIMENSIONS:
+        return (x - mean) / scale
+    directions = np.random.default_rng(0).normal(size=(features, DIMENSIONS)) / scale[:, None]
+    return (x - mean.astype(x.dtype)) @ directions.astype(x.dtype)

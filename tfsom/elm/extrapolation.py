@@ -34,11 +34,15 @@ class Extrapolation(NamedTuple):
     def of(cls, sample: Batch, box: np.ndarray, targets: np.ndarray) -> "Extrapolation":
         """From random scaled rows, and the ranges of all."""
         z, y, weight, _ = sample
+        # Copies of a row tell nothing new.
+        keys = np.einsum("rf,f->r", z, np.cos(np.arange(z.shape[1])))
+        distinct = z[np.unique(keys, return_index=True)[1]]
         # New rows pass the ends by about as much as the outermost rows lie apart.
-        inner = np.sort(z, axis=0)[[min(3, len(z) - 1), max(len(z) - 4, 0)]]
+        inner = np.sort(distinct, axis=0)[np.clip([3, len(distinct) - 4], 0, len(distinct) - 1)]
+        penalty = z.shape[1] / 2 * len(z) / len(distinct)
         start = np.zeros((z.shape[1] + 1, y.shape[1]))
         start[-1] = np.average(y, axis=0, weights=weight)
-        return cls(2 * box - inner, _ridge(sample, start, z.shape[1] / 2), targets)
+        return cls(2 * box - inner, _ridge(sample, start, penalty), targets)
 
     def then(self, later: "Extrapolation", sample: Batch, rows: float) -> "Extrapolation":
         """With the `later` rows of that `sample`, against which the earlier count as so many."""

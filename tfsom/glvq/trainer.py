@@ -111,6 +111,9 @@ class GLVQTrainer(Trainer):
             state, logs = solvers.lbfgs_epoch(state, self.resident, self.rivalry)
         else:
             state, logs = self._minibatch_epoch(state, first)
+            # The cost is a ratio of distances, and stays finite for prototypes far from all rows.
+            if self.options.sets_steps and np.abs(state.weights[0]).max() > 1e9 * self.reach:
+                logs["loss"] = np.nan
         if self.held_out:
             logs |= as_validation(solvers.measure(self.held_out, self.rivalry, state.weights))
         return state, [logs]

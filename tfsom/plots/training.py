@@ -41,7 +41,7 @@ def confusion_matrix(
     names = [*model.languages, "und"] if isinstance(model, LanguageIdentifier) else model.classes
     for axis in (ax.xaxis, ax.yaxis):
         canvas.name_ticks(axis, names)
-    for row, column in np.argwhere(counts) if len(counts) <= 12 else []:
+    for row, column in np.argwhere(counts).tolist() if len(counts) <= 12 else []:
         count = counts[row, column]
         color = "white" if count > counts.max() / 2 else "black"
         ax.text(column, row, f"{count:.0f}", ha="center", va="center", color=color, fontsize=8)

@@ -69,12 +69,13 @@ class Backup:
         self._fingerprints: Arrays = {}
         earlier = self.facts.get("identity", self._identity)
         changed = [key for key in earlier if earlier[key] != self._identity.get(key)]
-        for name, rows in {} if changed else data.items():
+        # A model's size may follow from its data, which is then the cause to name first.
+        for name, rows in data.items() if set(changed) <= {"counts", "size", "units"} else []:
             old = Fingerprint(*self.arrays[name]) if name in self.arrays else None
             now = fingerprints.fingerprint(rows, old.scaling if old else None)
             self._fingerprints[name] = list(now)
             if old and (part := fingerprints.difference(rows, now, old)):
-                changed.append(f"the {name}'s {part}")
+                changed.insert(0, f"the {name}'s {part}")
         if self.in_format_1 and not changed and self._differs_in_format_1(data["data"]):
             changed.append("the data's rows")
         if changed:

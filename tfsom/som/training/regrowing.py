@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs
 from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
 from tfsom.core.data.rows import Batch, concatenate
 from tfsom.core.training.trainer import Request
-from tfsom.som.neighborhoods import Smoothing
+from tfsom.som import occupancy
 from tfsom.som.options import Options
 from tfsom.som.parameters import Parameters
 from tfsom.som.training.batch import BatchTrainer
@@ -47,15 +46,13 @@ class RegrowingTrainer(BatchTrainer):
 
     def __init__(self, options: Options, request: Request) -> None:
         earlier, new = request.earlier, request.rows
-        own, self.new = earlier.options, request
+        self.new, codebook, mass = request, earlier.codebook.numpy(), earlier.mass.numpy()[:, None]
+        sums = occupancy.smoothed(earlier.options, np.c_[np.ones_like(mass), mass, mass * codebook])
+        reach, total, blurred = np.hsplit(sums, [1, 2])
+        # Each unit was drawn towards its neighbors, and must not be a second time.
+        pull = np.where(total > 0, blurred / np.maximum(total, 1e-300) - codebook, 0)
         # A mass counts each row once for every unit that it reaches, in part.
-        smoothing = Smoothing.of(own.neighborhood_function, own.grid, np.dtype(float))
-        ones, radius = (
-            tf.ones([own.grid.units, 1], tf.float64),
-            tf.constant(own.final_radius, tf.float64),
-        )
-        reach = graphs.map_tuples(graphs.as_tensor, smoothing).apply(ones, radius)
-        units = Batch(earlier.codebook.numpy(), None, earlier.mass.numpy() / reach.numpy()[:, 0])
+        units = Batch(codebook - pull, None, (mass / reach)[:, 0])
         rows = ArrayRows(concatenate([units, *new.batches()]), new.features)
         rows.check()
         self.epochs = EPOCHS
