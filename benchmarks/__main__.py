@@ -3,11 +3,11 @@
 import argparse
 import pathlib
 
-from benchmarks import elm, glvq, inputs, interfaces, langid, som, tables, towers
+from benchmarks import clusters, elm, glvq, inputs, interfaces, langid, som, tables, towers
 from benchmarks.harness import Bench
 
 SUITES = som.SUITES | glvq.SUITES | elm.SUITES | langid.SUITES | interfaces.SUITES
-SUITES |= towers.SUITES | inputs.SUITES | tables.SUITES
+SUITES |= towers.SUITES | inputs.SUITES | tables.SUITES | clusters.SUITES
 
 
 def main() -> None:

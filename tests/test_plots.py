@@ -99,3 +99,68 @@ def test_tiles_show_each_unit_in_its_place(ax):
     np.testing.assert_allclose(23 * picture[3:5, 9:13:2], [[16, 17], [18, 19]])
     with pytest.raises(ValueError, match="no image"):
         plots.codebook_tiles(som, (3, 3), ax=ax)
+
+
+def test_an_extreme_unit_does_not_wash_out_the_colors(som, ax):
+    values = np.r_[np.linspace(1, 2, 19), 1e6]
+    image = plots.unit_values(som, values, ax=ax).images[0]
+    assert image.get_clim() == (1, 2)
+    assert image.colorbar.extend == "max"
+
+
+def test_signed_values_are_centred_and_limits_can_be_given(som):
+    values, axes = np.linspace(-1, 3, 20), Figure().subplots(1, 2)
+    assert plots.unit_values(som, values, ax=axes[0]).images[0].get_clim() == (-3, 3)
+    image = plots.unit_values(som, values, cmap="magma", vmin=0, vmax=9, ax=axes[1]).images[0]
+    assert (image.get_cmap().name, image.get_clim()) == ("magma", (0, 9))
+
+
+def test_many_clusters_have_their_names_on_them(x, ax):
+    som = fitted(x, 5, 5)
+    som.unit_clusters = [f"${number}^$" for number in range(25)]
+    texts = plots.cluster_map(som, ax=ax).texts
+    ax.figure.canvas.draw()
+    assert {text.get_position(): text.get_text() for text in texts}[2, 1] == r"\$7^\$"
+    assert len(texts) == 25
+
+
+def test_legends_and_color_bars_stay_clear_of_their_neighbors(table):
+    som, figure = fitted(table[0]), FigureCanvasAgg(Figure(figsize=(11, 3))).figure
+    som.label_units(table[0], np.char.add(table[1], " with a rather long name"))
+    axes = figure.subplots(1, 3)
+    (
+        plots.label_map(som, ax=axes[0]),
+        plots.u_matrix(som, ax=axes[1]),
+        plots.hits(som, table[0], ax=axes[2]),
+    )
+    figure.canvas.draw()
+    boxes = [own.get_tightbbox() for own in axes]
+    assert boxes[0].x1 < boxes[1].x0
+    assert boxes[1].x1 < boxes[2].x0
+
+
+def test_cells_between_units_show_their_distance(ax):
+    som = with_weights([[0], [1], [5]], 1, 3)
+    cells = plots.u_matrix(som, between=True, ax=ax).collections[0]
+    assert cells.get_array().tolist() == [1, 1, 2.5, 4, 4]
+
+
+def test_each_curve_has_its_own_scale(som, ax):
+    plots.learning_curves(som.history, "radius", "topographic_error", ax=ax)
+    for own, name in zip(ax.figure.axes, ["radius", "topographic_error"], strict=True):
+        assert own.get_ylabel() == name
+        assert list(own.lines[0].get_ydata()) == som.history.history[name]
+
+
+def test_the_new_pictures_keep_users_text(table):
+    som, axes = (
+        fitted(table[0]),
+        FigureCanvasAgg(Figure(figsize=(12, 8))).figure.subplots(2, 3).ravel(),
+    )
+    som.cluster_units(3), som.label_units(*table)
+    som.cluster_names = [r"$\bad$", "_low", "z"]
+    plots.spanning_tree(som, table[0], ax=axes[0]), plots.spanning_tree(som, *table, ax=axes[1])
+    plots.scatter(som, table[0], "$a^$", ax=axes[2]), plots.scatter(som, *table, ax=axes[3])
+    plots.cluster_heatmap(som, table[0], ax=axes[4]), plots.unit_text(som, ax=axes[5])
+    axes[0].figure.canvas.draw()
+    assert [text.get_text() for text in axes[1].get_legend().texts] == [r"\$\bad\$", "_low", "z"]

@@ -102,7 +102,7 @@ SUBJECTS = {
         },
         som.CHECKS,
         "cluster_map codebook_tiles component_planes hits label_map mesh overview u_matrix "
-        "unit_values",
+        "unit_values cluster_heatmap cluster_scores scatter spanning_tree unit_text",
         map_allows,
     ),
     tfsom.GLVQ: Subject(

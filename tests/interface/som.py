@@ -1,6 +1,7 @@
 """Checks of a map, against NumPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
@@ -105,22 +106,60 @@ def check_labels(trial):
 
 def check_clusters(trial):
     som = trial.model
-    assert som.unit_clusters is None
+    assert som.unit_clusters is som.cluster_names is None
+    scores = som.cluster_scores(ROWS)
+    assert som.cluster_units(None, ROWS).max() + 1 == max(scores, key=scores.get, default=1)
+    assert_array_equal(trial.plot("cluster_scores", ROWS).lines[0].get_ydata(), [*scores.values()])
     clusters = som.cluster_units(3).ravel()
     assert set(clusters) == {0, 1, 2}
     assert_array_equal(som.unit_clusters, clusters.reshape(shape_of(trial)))
     assert_array_equal(som.predict_clusters(ROWS), clusters[som.predict(ROWS)])
     assert_array_equal(cell_values(trial.plot("cluster_map")), clusters)
+    assert ((stability := som.cluster_stability(ROWS, runs=1)["stability"]) <= 1).any(), stability
+
+
+def check_descriptions(trial):
+    som, units, clusters = (
+        trial.model,
+        trial.model.predict(ROWS),
+        trial.model.predict_clusters(ROWS),
+    )
+    means = TABLE.groupby(clusters).mean().reindex(range(3))
+    assert_allclose(som.describe(TABLE)[list(TABLE)], means)
+    heatmap = trial.plot("cluster_heatmap", ROWS).images[0].get_array().filled(np.nan)
+    assert_allclose(heatmap, (means - TABLE.mean()) / TABLE.std(ddof=0), atol=1e-9)
+    expected = pd.crosstab(LABELS, clusters).reindex(columns=range(3), fill_value=0)
+    assert_array_equal(som.crosstab(TABLE, LABELS), expected)
+
+    table, places = som.annotate(TABLE), som.coordinates(ROWS)
+    assert_array_equal(table[["unit", "cluster"]], np.c_[units, clusters])
+    assert_allclose(table[["row", "column"]], places)
+    assert_allclose(table["anomaly_score"], som.anomaly_score(ROWS))
+    centres = som.grid.positions() / [som.grid.row_height, 1]
+    assert_array_equal(
+        cdist(*(own * [som.grid.row_height, 1] for own in (places, centres))).argmin(axis=1), units
+    )
+    nearest = table["anomaly_score"].groupby(units).idxmin()
+    assert_array_equal(som.typical_rows(TABLE).index, nearest)
+
+    dots = trial.plot("scatter", ROWS, LABELS).collections[-1].get_offsets()
+    assert_allclose(np.sort(dots, axis=0), np.sort(places[:, ::-1], axis=0))
+    assert [text.get_text() for text in trial.plot("unit_text").texts] == [*som.unit_labels.flat]
+    _, edges, circles, rays = trial.plot("spanning_tree", ROWS).collections
+    occupied = len(set(units))
+    assert (len(edges.get_segments()), len(circles.get_offsets())) == (occupied - 1, occupied)
+    assert len(rays.get_paths()) == 4 * occupied
 
 
 def check_anomalies(trial):
     som, weight = trial.model, trial.weight
     assert som.anomaly_threshold is None
-    assert som.set_anomaly_threshold(ROWS, 0.2, sample_weight=weight) == som.anomaly_threshold
-    scores = som.anomaly_score(ROWS)
+    new = ROWS + 0.1
+    assert som.set_anomaly_threshold(new, 0.2, sample_weight=weight) == som.anomaly_threshold
+    scores = som.anomaly_score(new)
     expected = np.quantile(scores, 0.8, weights=weight, method="inverted_cdf")
     assert som.anomaly_threshold == pytest.approx(expected, rel=0.002)
-    assert_array_equal(som.predict_anomalies(ROWS), scores > som.anomaly_threshold)
+    assert_array_equal(som.predict_anomalies(new), scores > som.anomaly_threshold)
 
 
 def check_gaps(trial):
@@ -171,6 +210,7 @@ CHECKS = [
     check_statistics,
     check_labels,
     check_clusters,
+    check_descriptions,
     check_anomalies,
     check_gaps,
     check_pictures,

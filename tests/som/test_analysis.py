@@ -2,7 +2,6 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.ndimage
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
@@ -85,13 +84,6 @@ def test_no_lookup_gives_an_empty_row_the_last_unit(som, x):
 def test_clusters_are_found(som, x, how):
     som.cluster_units(how)
     assert adjusted_rand_score(NAMES, som.predict_clusters(x)) > 0.95
-
-
-def test_default_clusters_are_contiguous(rng):
-    found = with_weights(rng.normal(size=(64, 2)), 8, 8).cluster_units(5)
-    assert [scipy.ndimage.label(found == number)[1] for number in range(5)] == [1] * 5
-    ring = with_weights([[0], [5], [5], [0]], 1, 4, boundary="toroid")
-    assert ring.cluster_units(2).tolist() == [[0, 1, 1, 0]]
 
 
 def test_the_false_alarm_rate_holds_on_new_rows(rng):

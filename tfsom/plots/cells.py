@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from tfsom.som.grid import Grid
 
 HEXAGON = np.array([(0, -2), (1, -1), (1, 1), (0, 2), (-1, 1), (-1, -1)]) / [2, 3]
+SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
 
 
 def centres(grid: Grid) -> np.ndarray:
@@ -20,16 +21,7 @@ def centres(grid: Grid) -> np.ndarray:
 def fill(ax: Axes, grid: Grid, values: np.ndarray, **style: Any) -> Any:
     """Color each cell by its value, and return the artist. NaN is left blank."""
     if grid.hexagonal:
-        limits = style.pop("vmin", None), style.pop("vmax", None)
-        artist: Any = PolyCollection(
-            centres(grid)[:, None] + HEXAGON,
-            array=np.ravel(values),
-            edgecolors="face",
-            linewidths=0.3,
-            **style,
-        )
-        artist.set_clim(*limits)
-        ax.add_collection(artist)
+        artist = _polygons(ax, centres(grid)[:, None] + HEXAGON, np.ravel(values), style)
     else:
         artist = ax.imshow(np.reshape(values, (grid.m, grid.n)), interpolation="nearest", **style)
     frame(ax, grid)
@@ -49,7 +41,7 @@ def frame(ax: Axes, grid: Grid) -> None:
     ax.spines[:].set_visible(not grid.hexagonal)
 
 
-def borders(ax: Axes, grid: Grid, groups: np.ndarray) -> None:
+def borders(ax: Axes, grid: Grid, groups: np.ndarray, color: str = "black") -> None:
     """A line on each side that units of different groups share."""
     places, (a, b) = grid.positions()[:, ::-1], grid.neighbor_pairs(corners=False)
     steps = places[b] - places[a]
@@ -59,6 +51,39 @@ def borders(ax: Axes, grid: Grid, groups: np.ndarray) -> None:
     halves = steps[drawn, ::-1] * [1, -1] / (12**0.5 if grid.hexagonal else 2)
     lines = np.stack([middles - halves, middles + halves], axis=1) / [1, grid.row_height]
     width = min(1.4, 40 / max(grid.m, grid.n))
-    ax.add_collection(
-        LineCollection(list(lines), colors="black", linewidths=width, capstyle="round")
+    ax.add_collection(LineCollection(list(lines), colors=color, linewidths=width, capstyle="round"))
+
+
+def fill_between(
+    ax: Axes, grid: Grid, of_units: np.ndarray, of_pairs: np.ndarray, **style: Any
+) -> Any:
+    """Cells of half the size for the units, and between them one for each of `neighbor_pairs`."""
+    places, (a, b) = centres(grid), grid.neighbor_pairs()
+    inside = np.abs(places[a] - places[b]).max(axis=1, initial=0) < 1.1
+    middles = np.r_[places, (places[a] + places[b])[inside] / 2]
+    # Two diagonals of squares cross in one cell, which shows their mean.
+    middles, cell = np.unique(middles.round(6), axis=0, return_inverse=True)
+    values = np.bincount(cell.ravel(), np.r_[np.ravel(of_units), of_pairs[inside]]) / np.bincount(
+        cell.ravel()
     )
+    artist = _polygons(
+        ax, middles[:, None] + (HEXAGON if grid.hexagonal else SQUARE) / 2, values, style
+    )
+    frame(ax, grid)
+    ax.spines[:].set_visible(False)
+    return artist
+
+
+def write(ax: Axes, places: np.ndarray, texts: list[str], size: float, inks: list[str]) -> None:
+    """Texts, each centred on its place."""
+    for (across, down), text, ink in zip(places.tolist(), texts, inks, strict=True):
+        if text:
+            own = ax.text(across, down, text, ha="center", va="center", fontsize=size, color=ink)
+            own.set_in_layout(False)
+
+
+def _polygons(ax: Axes, corners: Any, values: np.ndarray, style: dict[str, Any]) -> Any:
+    limits = style.pop("vmin", None), style.pop("vmax", None)
+    artist = PolyCollection(corners, array=values, edgecolors="face", linewidths=0.3, **style)
+    artist.set_clim(*limits)
+    return ax.add_collection(artist)

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from tfsom.elm.classifier import ELMClassifier
 from tfsom.elm.model import ELM
 from tfsom.elm.regressor import ELMRegressor
-from tfsom.plots import canvas
+from tfsom.plots import canvas, colors
+from tfsom.plots.colors import Scale
 
 
 def c_curve(elm: ELM, *, ax: Axes | None = None) -> Axes:
@@ -22,14 +23,17 @@ def c_curve(elm: ELM, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def output_weights(elm: ELM, *, ax: Axes | None = None) -> Axes:
+def output_weights(
+    elm: ELM,
+    *,
+    cmap: Any = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """β, with a row for each class or target."""
     beta, ax = elm.beta.T, canvas.axes(ax)
-    most = np.abs(beta).max() or 1
-    image = ax.imshow(
-        beta, cmap="RdBu_r", vmin=-most, vmax=most, aspect="auto", interpolation="nearest"
-    )
-    canvas.color_bar(ax, image, "weight")
+    canvas.matrix(ax, beta, Scale.of(beta, cmap, vmin, vmax, colors.SIGNED), "weight")
     classifies = isinstance(elm, ELMClassifier)
     ax.set(
         title="Output weights β", xlabel="hidden unit", ylabel="class" if classifies else "target"

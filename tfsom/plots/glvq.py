@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from tfsom.core import labels
 from tfsom.glvq.model import GLVQ
-from tfsom.plots import canvas
+from tfsom.plots import canvas, colors
+from tfsom.plots.colors import Scale
 
 RESOLUTION = 200
 
@@ -20,19 +20,21 @@ def decision_regions(
     y: Any = None,
     *,
     features: Sequence[int | str] | None = None,
+    cmap: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Up to 2,000 rows, the prototypes, and the predicted class behind them.
 
-    The axes are two `features`, by number or name. By default they are the learned projection,
-    or else the first two features. With more than two features, the background shows the plane
-    that best fits the rows, so a row may be classified differently from the spot it is drawn on.
+    The axes are two `features`, by number or name. Of more than two, they are by default the
+    projection of a learned matrix, or else the principal components of the prototypes. The
+    background then shows the plane that best fits the rows, so a row may be classified differently
+    from the spot that it is drawn on.
     """
     classes, prototypes = glvq.classes, glvq.prototypes
     rows, y, _, _ = canvas.sample(glvq, x, y)
     placed = ~np.isnan(prototypes[:, 0])
     points = np.r_[np.where(np.isnan(rows), glvq.snapshot().limits.fill, rows), prototypes[placed]]
-    flat, names = _plane(glvq, points, features)
+    flat, names = _plane(glvq, points, len(rows), features)
 
     low, high = flat.min(axis=0), flat.max(axis=0)
     padding = np.where(high > low, 0.06 * (high - low), 1)
@@ -47,35 +49,44 @@ def decision_regions(
         ]
     )
 
-    ax, colors = canvas.axes(ax), canvas.colors(len(classes))
-    regions = colors[labels.encode(predicted, classes)].reshape(RESOLUTION, RESOLUTION, 3)
-    extent = tuple(edges[[0, -1]].T.ravel())
+    ax, shades = canvas.axes(ax), colors.of_classes(len(classes), cmap)
+    regions = shades[labels.encode(predicted, classes)].reshape(RESOLUTION, RESOLUTION, 3)
+    extent: Any = tuple(edges[[0, -1]].T.ravel())
     ax.imshow(0.8 + 0.2 * regions, extent=extent, origin="lower", aspect="auto")
     dots, marks = np.split(flat.T, [len(rows)], axis=1)
-    ax.scatter(dots[0], dots[1], s=10, c=colors[labels.encode(y, classes)], linewidths=0)
-    own = colors[labels.encode(glvq.prototype_labels[placed], classes)]
+    ax.scatter(dots[0], dots[1], s=10, c=shades[labels.encode(y, classes)], linewidths=0)
+    own = shades[labels.encode(glvq.prototype_labels[placed], classes)]
     ax.scatter(marks[0], marks[1], s=55, c=own, marker="D", edgecolors="black")
     ax.set(title="Prototypes (◆) and decision regions", xlabel=names[0], ylabel=names[1])
-    if len(classes) <= 10:
-        handles = [Line2D([], [], marker="o", linestyle="", color=color) for color in colors]
-        ax.legend(handles, list(map(canvas.plain, classes)), fontsize=8, loc="best")
+    canvas.legend(ax, shades, classes.tolist(), "o")
     return ax
 
 
-def relevances(glvq: GLVQ, *, ax: Axes | None = None) -> Axes:
+def relevances(
+    glvq: GLVQ,
+    *,
+    cmap: Any = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """The learned metric: a bar for each feature, the matrix, or each prototype's diagonal."""
     values, ax = glvq.relevances, canvas.axes(ax)
     names = glvq.features.names or range(values.shape[-1])
     if values.ndim == 1:
         ax.bar(range(len(values)), values)
-        ax.set_ylabel("relevance")
+        ax.set(ylabel="relevance", ylim=(vmin, vmax))
     elif values.ndim == 2:
-        most = np.abs(values).max()
-        canvas.color_bar(ax, ax.imshow(values, cmap="RdBu_r", vmin=-most, vmax=most), "relevance")
+        ends = values.min(), values.max()
+        canvas.matrix(
+            ax, values, Scale.of(ends, cmap, vmin, vmax, colors.SIGNED), "relevance", "equal"
+        )
         canvas.name_ticks(ax.yaxis, names)
     else:
-        image = ax.imshow(values.diagonal(axis1=1, axis2=2), cmap="Reds", vmin=0, aspect="auto")
-        canvas.color_bar(ax, image, "relevance")
+        diagonals = values.diagonal(axis1=1, axis2=2)
+        canvas.matrix(
+            ax, diagonals, Scale.of([0, diagonals.max()], cmap, vmin, vmax, "Reds"), "relevance"
+        )
         canvas.name_ticks(ax.yaxis, glvq.prototype_labels)
         ax.set_ylabel("prototype")
     canvas.name_ticks(ax.xaxis, names)
@@ -84,11 +95,20 @@ def relevances(glvq: GLVQ, *, ax: Axes | None = None) -> Axes:
 
 
 def _plane(
-    glvq: GLVQ, points: np.ndarray, chosen: Sequence[int | str] | None
+    glvq: GLVQ, points: np.ndarray, rows: int, chosen: Sequence[int | str] | None
 ) -> tuple[np.ndarray, list[str]]:
-    """The points in two dimensions, and the names of these."""
-    options, known = glvq.options, glvq.features
-    turns = options.relevance != "diagonal" or known.width > 2
-    if chosen is None and options.relevance and turns and min(options.rank or 2, known.width) > 1:
+    """The points, which are `rows` and then prototypes, in two dimensions, and names for these."""
+    options, width, own = glvq.options, glvq.features.width, glvq.snapshot()
+    if (
+        chosen is None
+        and options.relevance in ("matrix", "local")
+        and min(options.rank or 2, width) > 1
+    ):
         return glvq.project(points), ["first learned direction", "second learned direction"]
-    return canvas.plane(glvq, points, chosen)
+    if chosen is not None or width <= 2:
+        return canvas.plane(glvq, points, chosen)
+    z = own.scaling(own.limits.compressed(points)).numpy()
+    z *= np.sqrt(glvq.relevances) if options.relevance == "diagonal" else 1
+    # Two prototypes span only a line, and the rows then give the second direction.
+    centred = z - z[rows:].mean(axis=0)
+    return canvas.principal_plane(centred, np.r_[centred[rows:], centred[:rows] / (10 * rows**0.5)])

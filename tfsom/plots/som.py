@@ -2,6 +2,7 @@
 
 import functools
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,18 +13,17 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from tfsom.core.checks import NotFittedError
 from tfsom.core.data.features import TIME
-from tfsom.core.data.values import unmasked
-from tfsom.plots import canvas, cells, training
+from tfsom.core.data.values import is_missing, unmasked
+from tfsom.plots import canvas, cells, colors, training
+from tfsom.plots.colors import Scale
+from tfsom.plots.regions import cluster_map, label_map
+from tfsom.som.analysis import quality
 from tfsom.som.model import SelfOrganizingMap
-from tfsom.som.training.pca import principal_components
 
 MOST_PLANES = 16
-MOST_LEGEND_ENTRIES = 20
 
 Chosen = Sequence[int | str] | None
 
@@ -34,33 +34,103 @@ def unit_values(
     *,
     title: str = "",
     label: str = "",
-    cmap: str = "viridis",
+    cmap: Any = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """One number for each unit, such as a result of `means`, with `label` on its color bar."""
-    ax, values = canvas.axes(ax), np.asarray(unmasked(values), float)
-    if values.size != som.grid.units:
-        raise ValueError(
-            f"The map has {som.grid.units} units, but the values shape {values.shape}."
-        )
-    canvas.color_bar(ax, cells.fill(ax, som.grid, values, cmap=cmap), canvas.plain(label))
+    ax, values = canvas.axes(ax), _by_unit(som, np.asarray(unmasked(values), float))
+    scale = Scale.of(values, cmap, vmin, vmax)
+    canvas.color_bar(ax, cells.fill(ax, som.grid, values, **scale.style), label, scale.extend)
     ax.set(title=canvas.plain(title), xlabel="column", ylabel="row")
     return ax
 
 
-def u_matrix(som: SelfOrganizingMap, *, ax: Axes | None = None) -> Axes:
-    """The U-matrix: clusters are light basins, and the borders between them dark ridges."""
-    label = "mean distance to neighbors"
-    return unit_values(som, som.u_matrix(), title="U-matrix", label=label, cmap="bone_r", ax=ax)
+def unit_text(som: SelfOrganizingMap, texts: Any = None, *, ax: Axes | None = None) -> Axes:
+    """A text or number on each unit, by default its label. An `ax` may show a map already."""
+    if texts is None:
+        texts = som.snapshot().annotations.required("labels")
+    items, ax = _by_unit(som, np.asarray(unmasked(texts), object)).tolist(), canvas.axes(ax)
+    if not (ax.images or ax.collections):
+        cells.fill(ax, som.grid, np.zeros(len(items)), cmap=ListedColormap(["0.96"]))
+        cells.borders(ax, som.grid, np.arange(len(items)), "white")
+        ax.set(xlabel="column", ylabel="row")
+    behind: Any = (ax.images or ax.collections)[0]
+    shades = behind.to_rgba(np.ma.masked_invalid(np.ma.ravel(behind.get_array())))
+    inks = list(map(colors.ink, shades)) if len(shades) == len(items) else ["black"] * len(items)
+    words = [
+        "" if is_missing(own) else f"{own:.3g}" if isinstance(own, float) else str(own)
+        for own in items
+    ]
+    side = min(canvas.slot(ax) / [som.n + 0.5, som.m])
+    letters = int(np.clip(max(map(len, words)), 2, max(side / 3.2, 3)))
+    lines = [textwrap.wrap(word, letters, max_lines=3, placeholder="…") for word in words]
+    size = min(side / (0.68 * letters), side / (1.4 * max(1, *map(len, lines))), 10)
+    cells.write(
+        ax, cells.centres(som.grid), [canvas.plain("\n".join(own)) for own in lines], size, inks
+    )
+    return ax
 
 
-def hits(som: SelfOrganizingMap, x: Any, *, ax: Axes | None = None) -> Axes:
+def _by_unit(som: SelfOrganizingMap, values: np.ndarray) -> np.ndarray:
+    if values.size != som.grid.units:
+        raise ValueError(
+            f"The map has {som.grid.units} units, but the values shape {values.shape}."
+        )
+    return values.ravel()
+
+
+def u_matrix(
+    som: SelfOrganizingMap,
+    *,
+    between: bool = False,
+    cmap: Any = "bone_r",
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The U-matrix: clusters are light basins, and the borders between them dark ridges.
+
+    With `between`, the distance of two neighbors gets a cell between them, as in the SOM Toolbox.
+    """
+    own, style = som.snapshot(), {"cmap": cmap, "vmin": vmin, "vmax": vmax}
+    if not between:
+        label = "mean distance to neighbors"
+        return unit_values(som, som.u_matrix(), title="U-matrix", label=label, ax=ax, **style)
+    ax, apart = canvas.axes(ax), quality.neighbor_distances(own.codebook, som.grid, own.space)
+    # Across a corner the step is longer, which would draw a chessboard.
+    apart /= np.sqrt(som.grid.squared_distance(*som.grid.neighbor_pairs()))
+    scale = Scale.of(apart, **style)
+    artist = cells.fill_between(ax, som.grid, som.u_matrix(), apart, **scale.style)
+    canvas.color_bar(ax, artist, "distance between neighbors", scale.extend)
+    ax.set(title="U-matrix", xlabel="column", ylabel="row")
+    return ax
+
+
+def hits(
+    som: SelfOrganizingMap,
+    x: Any,
+    *,
+    cmap: Any = "Blues",
+    vmin: float | None = 0,
+    vmax: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """How many of the rows `x` each unit is the best match of."""
-    return unit_values(som, som.hits(x), title="Hits", label="rows", cmap="Blues", ax=ax)
+    return unit_values(
+        som, som.hits(x), title="Hits", label="rows", cmap=cmap, vmin=vmin, vmax=vmax, ax=ax
+    )
 
 
 def component_planes(
-    som: SelfOrganizingMap, features: Chosen = None, *, ax: Axes | None = None
+    som: SelfOrganizingMap,
+    features: Chosen = None,
+    *,
+    cmap: Any = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """A panel of weights for each of `features`, by number or name; by default the first 16."""
     weights, ax = som.output_weights, canvas.axes(ax)
@@ -79,15 +149,19 @@ def component_planes(
         panel = ax.inset_axes(
             (step / across, (down - 0.96 - row) / down, 0.72 / across, 0.78 / down)
         )
-        bar = canvas.color_bar(
-            panel, cells.fill(panel, som.grid, weights[:, column], cmap="viridis"), ""
-        )
+        scale = Scale.of(weights[:, column], cmap, vmin, vmax)
+        plane = cells.fill(panel, som.grid, weights[:, column], **scale.style)
+        bar = canvas.color_bar(panel, plane, "", scale.extend)
         bar.locator = MaxNLocator(3)
         if column in times:
             bar.formatter = FuncFormatter(functools.partial(_date, np.ptp(weights[:, column])))
         bar.ax.tick_params(labelsize=0.85 * size, length=2, pad=1)
         bar.ax.yaxis.get_offset_text().set_fontsize(0.7 * size)
-        panel.set_title(name if len(name) < 26 else f"{name[:24]}…", fontsize=size, pad=3)
+        panel.set_title(
+            canvas.short(name, int(box[0] / across / ax.figure.dpi * 110 / size)),
+            fontsize=size,
+            pad=3,
+        )
         panel.set_axis_off()
         # The panels stay inside `ax`, and measuring them for the layout is slow.
         panel.set_in_layout(False)
@@ -101,23 +175,14 @@ def _date(span: float, seconds: float, _: Any) -> str:
     return str(np.datetime64(int(seconds), "s")).replace("T", " ")[: 10 if span > 345_600 else 16]
 
 
-def label_map(som: SelfOrganizingMap, *, ax: Axes | None = None) -> Axes:
-    """The `unit_labels`, with borders between them."""
-    if som.unit_labels is None:
-        raise NotFittedError("The map has no labels. Call `label_units`.")
-    return _groups(som, som.unit_labels.ravel().tolist(), "Labels", ax)
-
-
-def cluster_map(som: SelfOrganizingMap, *, ax: Axes | None = None) -> Axes:
-    """The `unit_clusters`, with borders between them."""
-    if som.unit_clusters is None:
-        raise NotFittedError("The map has no clusters. Call `cluster_units`.")
-    numbers = [number if number >= 0 else None for number in som.unit_clusters.ravel().tolist()]
-    return _groups(som, numbers, "Clusters", ax)
-
-
 def codebook_tiles(
-    som: SelfOrganizingMap, shape: Sequence[int] | None = None, *, ax: Axes | None = None
+    som: SelfOrganizingMap,
+    shape: Sequence[int] | None = None,
+    *,
+    cmap: Any = "gray",
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Each unit's weights as an image of `shape`: (height, width), or (height, width, 3 or 4).
 
@@ -133,9 +198,9 @@ def codebook_tiles(
     is_image = len(shape) >= 2 and tuple(shape[2:]) in [(), (1,), (3,), (4,)]
     if not is_image or math.prod(shape) != weights.shape[1]:
         raise ValueError(f"{weights.shape[1]} features make no image of shape {tuple(shape)}.")
-    shades = np.nan_to_num(
-        (weights - np.nanmin(weights)) / (np.nanmax(weights) - np.nanmin(weights) or 1)
-    )
+    low = np.nanmin(weights) if vmin is None else vmin
+    high = np.nanmax(weights) if vmax is None else vmax
+    shades = np.nan_to_num((weights - low) / (high - low or 1)).clip(0, 1)
     tiles = shades.reshape(grid.m, grid.n, *shape[:2], -1)
     # Tiles of one pixel need no gap; doubling the width lets odd rows shift by half a tile.
     gap = int(min(shape[:2]) > 1)
@@ -152,7 +217,7 @@ def codebook_tiles(
     ax = canvas.axes(ax)
     ax.imshow(
         picture.reshape(grid.m * height, *picture.shape[2:]),
-        cmap="gray",
+        cmap=cmap,
         vmin=0,
         vmax=1,
         aspect=2,
@@ -178,11 +243,7 @@ def mesh(
     points = np.r_[weights, sample]
     if features is None and weights.shape[1] > 2:
         scaled = som.snapshot().space.embed(tf.constant(points)).numpy()
-        centred = np.nan_to_num(scaled - scaled[: len(weights)].mean(axis=0))
-        axes = np.resize(
-            principal_components(centred[: len(weights)], None).axes, (2, weights.shape[1])
-        )
-        flat, names = centred @ axes.T, ["first principal component", "second principal component"]
+        flat, names = canvas.principal_plane(scaled, scaled[: len(weights)])
     else:
         flat, names = canvas.plane(som, points, features)
     units, rows = np.split(flat, [len(weights)])
@@ -219,22 +280,3 @@ def overview(som: SelfOrganizingMap, x: Any) -> Figure:
         draw(som, ax=figure.add_subplot(layout[divmod(place, across)]))
     component_planes(som, ax=figure.add_subplot(layout[-1, :]))
     return figure
-
-
-def _groups(som: SelfOrganizingMap, labels: list[Any], title: str, ax: Axes | None) -> Axes:
-    names = sorted(set(labels) - {None}, key=lambda name: (isinstance(name, str), name))
-    numbers = {name: number for number, name in enumerate(names)}
-    groups, ax = np.array([numbers.get(label, -1) for label in labels]), canvas.axes(ax)
-    colors = 0.3 + 0.7 * canvas.colors(max(len(names), 1))
-    limits = {"vmin": -0.5, "vmax": len(colors) - 0.5}
-    cells.fill(
-        ax, som.grid, np.where(groups < 0, np.nan, groups), cmap=ListedColormap(colors), **limits
-    )
-    cells.borders(ax, som.grid, groups)
-    ax.set(title=title, xlabel="column", ylabel="row")
-    if 0 < len(names) <= MOST_LEGEND_ENTRIES:
-        handles, texts = [Patch(color=color) for color in colors], list(map(canvas.plain, names))
-        ax.legend(
-            handles, texts, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
-        )
-    return ax

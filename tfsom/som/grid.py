@@ -28,6 +28,12 @@ class Grid:
     def row_height(self) -> float:
         return 0.75**0.5 if self.hexagonal else 1.0
 
+    @property
+    def directions(self) -> np.ndarray:
+        """The steps (down, across) through each side of a cell, (sides, 2)."""
+        angles = np.linspace(0, 2 * np.pi, 6 if self.hexagonal else 4, endpoint=False)
+        return np.c_[np.sin(angles), np.cos(angles)].round(12)
+
     def shift(self, row: Any) -> Any:
         """How far right of its column a unit of `row` sits."""
         return 0.5 * self.hexagonal * (row % 2)
@@ -67,6 +73,20 @@ class Grid:
         return np.divmod(
             np.unique((np.minimum(a, b) * self.units + np.maximum(a, b))[near]), self.units
         )
+
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's neighbors at its sides, (units, sides), and the steps (down, across) to them.
+
+        Beyond an edge, the neighbor is the unit itself, and the step 0.
+        """
+        steps = self.directions
+        down, across = np.moveaxis(self.positions()[:, None] + steps, 2, 0)
+        row = np.rint(down / self.row_height).astype(int)
+        column = np.rint(across - self.shift(row)).astype(int)
+        inside = self.toroid | ((row == row % self.m) & (column == column % self.n))
+        own = np.arange(self.units)[:, None]
+        neighbors = np.where(inside, row % self.m * self.n + column % self.n, own)
+        return neighbors, steps * (neighbors != own)[:, :, None]
 
     def lines(self, stride: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows, and columns, that are about `stride` apart."""

@@ -8,6 +8,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from tfsom.core import blocks, devices, graphs
+from tfsom.core.data.rows import Batch
 from tfsom.core.search import distances, host
 from tfsom.core.search.distances import NO_UNIT, lowest
 from tfsom.core.search.nearest import nearest
@@ -66,6 +67,22 @@ def to_units(x: Any, codebook: tf.Tensor, space: Space, units: Any, v: Any = Non
     if plain and not (np.size(x) and np.isnan(np.min(x))):
         return distances.to_units(x, codebook, units)
     return _to_units(x, codebook, space, units, v)
+
+
+def to_several(x: Any, codebook: tf.Tensor, space: Space, units: np.ndarray, v: Any) -> np.ndarray:
+    """d² from each row to each of its own `units`, (rows, count)."""
+    if scipy.sparse.issparse(x):
+        table, size = sparse.Table.of(codebook, space), sparse.BLOCK_SCORES // len(codebook) + 1
+        blocks = (slice(start, start + size) for start in range(0, len(units), size))
+        return np.concatenate([np.take_along_axis(table(x[own]), units[own], 1) for own in blocks])
+    size = 2**19 // (units.shape[1] * x.shape[1]) + 1
+    w, parts = space.scaled(codebook), Batch(x, units, None, v).split(size)
+    return np.concatenate([_to_several(own.x, w, space, own.y, own.value_weight) for own in parts])
+
+
+@graphs.lean
+def _to_several(x: tf.Tensor, w: tf.Tensor, space: Space, units: tf.Tensor, v: Any) -> tf.Tensor:
+    return tf.transpose(space.squared(tf.cast(x, tf.float64), tf.gather(w, tf.transpose(units)), v))
 
 
 @graphs.traced

@@ -28,6 +28,17 @@ def hits_of_fit(options: Options, mass: np.ndarray) -> np.ndarray:
     return np.where(occupied, hits, 0)
 
 
+def means_of_fit(
+    options: Options, hits: np.ndarray, codebook: np.ndarray, steps: int
+) -> np.ndarray:
+    """Towards the mean of each unit's own rows, from which its neighbors' rows have drawn it."""
+    means, hits = codebook, hits[:, None]
+    mass = np.maximum(smoothed(options, hits), 1e-300)
+    for _ in range(steps):
+        means = means + (hits > 0) * (codebook - smoothed(options, hits * means) / mass)
+    return means
+
+
 def _neighborhood(options: Options) -> tuple[Smoothing, np.float64]:
     smoothing = Smoothing.of(options.neighborhood_function, options.grid, np.dtype(float))
     return smoothing, np.float64(options.final_radius)

@@ -1,11 +1,12 @@
 """A trained map as a value."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core.data.rows import Rows
+from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.limits import Limits
 from tfsom.core.scaling import Scaling
 from tfsom.core.standardize import AUTO
@@ -15,6 +16,12 @@ from tfsom.som.analysis.annotations import Annotations
 from tfsom.som.metrics import METRICS
 from tfsom.som.options import Options
 from tfsom.som.space import Space
+
+
+class Matched(NamedTuple):
+    rows: Batch
+    units: np.ndarray  # the BMUs
+    positions: np.ndarray  # among all rows of the data
 
 
 class Parameters(NamedTuple):
@@ -50,6 +57,35 @@ class Parameters(NamedTuple):
     def distances(self, x: np.ndarray, v: Any = None) -> np.ndarray:
         """From each row to its BMU."""
         return np.sqrt(matching.match(x, self.codebook, self.space_for(v), 1, v)[1])
+
+    def most_similar(self, chosen: np.ndarray) -> np.ndarray:
+        """For each unit, the nearest of those that are `chosen`: itself, if it is one."""
+        found, sources = np.arange(len(chosen)), np.flatnonzero(chosen)
+        if len(sources) and len(others := np.flatnonzero(~chosen)):
+            rows, units = (tf.gather(self.codebook, own) for own in (others, sources))
+            found[others] = sources[np.ravel(matching.best_units(rows, units, self.space))]
+        return found
+
+    def matched(self, batches: Iterable[Batch]) -> Iterator[Matched]:
+        """The rows that have weight and a unit."""
+        first, found = 0, False
+        for batch in map(Batch.weighed, batches):
+            units = self.bmus(batch.x, batch.value_weight)
+            kept = np.flatnonzero((units >= 0) & (batch.weight > 0))
+            if len(kept):
+                found = True
+                rows = batch if len(kept) == len(units) else batch.take(kept)
+                yield Matched(rows, units[kept], first + kept)
+            first += len(units)
+        if not found:
+            raise quality.nothing_to_measure()
+
+    def squared_to(self, rows: Batch, units: np.ndarray) -> np.ndarray:
+        """Like a squared Euclidean distance, from each row to its own `units`, (rows, count)."""
+        v = rows.value_weight
+        squared = matching.to_several(rows.x, self.codebook, space := self.space_for(v), units, v)
+        # 1 − cos is such a square already.
+        return np.sqrt(squared) if space.metric.directional else squared
 
     def errors(self, rows: Rows, topographic: bool = True) -> quality.Errors:
         grid = self.options.grid

@@ -52,7 +52,7 @@ def with_gaps_filled(x: Any, matrix: np.ndarray, expected: Expected) -> Any:
             continue
         with unless_ignored(expected, place, column.name):
             own = tables.read_column(x[key], column.name)
-            rows = np.flatnonzero(_missing(own) & ~np.isnan(matrix[:, span.start]))
+            rows = np.flatnonzero(gaps(own) & ~np.isnan(matrix[:, span.start]))
             if len(rows) and column.kind == NUMBER:
                 changed[key] = matrix[:, span.start]
                 if own.kind == NUMBER:
@@ -63,7 +63,8 @@ def with_gaps_filled(x: Any, matrix: np.ndarray, expected: Expected) -> Any:
     return dict(x) | changed if isinstance(x, Mapping) else frames.with_columns(x, changed)
 
 
-def _missing(own: tables.Values) -> np.ndarray:
+def gaps(own: tables.Values) -> np.ndarray:
+    """Which of a column's values are missing."""
     if own.kind not in (tables.TEXT, CATEGORY):
         return np.isnan(own.data)
     return np.array([text.as_level(item) == "" for item in own.distinct] + [True])[own.data]

@@ -73,6 +73,14 @@ def hashes(batch: Batch) -> np.ndarray:
     return np.stack(found).view(np.uint64)[:, :, 0]
 
 
+def short_hashes(x: np.ndarray) -> np.ndarray:
+    """(rows,) uint32, the same for a row in float32 and in float64."""
+    with np.errstate(over="ignore"):
+        values = _numbers(Batch(x)).astype(np.float32) + 0  # −0 becomes 0.
+    values[np.isnan(values)] = np.inf
+    return tf.fingerprint(values).numpy().view(np.uint32)[:, 0]
+
+
 def _numbers(batch: Batch) -> np.ndarray:
     """The rows with their value weights. Two fixed projections stand for a sparse row."""
     if scipy.sparse.issparse(batch.x):

@@ -1,5 +1,6 @@
 """New tables in the library of the user's own."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
@@ -16,6 +17,52 @@ def like(table: Any, columns: dict[Any, Any], index: str) -> Any:
         return backend.DataFrame(columns).rename_axis(index)
     named = {name_of(key): values for key, values in columns.items()}
     return nw.from_dict(named, backend=backend).to_native()
+
+
+def labelled(table: Any, columns: dict[Any, Any], index: str | None = None) -> Any:
+    """New columns as a table like the user's, or as a dict if that is none.
+
+    For pandas the column `index` becomes the index. Without one, that of the user's table does.
+    """
+    if not hasattr(table, "columns"):
+        return columns
+    if nw.dependencies.is_pandas_dataframe(table):
+        found = type(table)(columns, index=None if index else table.index)
+        return found.set_index(index) if index else found
+    plain = {key: own.tolist() if own.dtype == object else own for key, own in columns.items()}
+    return like(table, plain, "")
+
+
+def with_first_column(table: Any, name: str, values: np.ndarray) -> Any:
+    """A copy of a DataFrame or an Arrow table, with one more column."""
+    if nw.dependencies.is_pandas_dataframe(table):
+        table = table.copy()
+        table.insert(0, name, values)
+        return table
+    frame = nw.from_native(table, eager_only=True)
+    column = nw.new_series(name, values.tolist(), backend=nw.get_native_namespace(table))
+    return frame.with_columns(column).select(name, *frame.columns).to_native()
+
+
+def select(table: Any, columns: dict[str, Any]) -> Any:
+    """Some of a table's own columns, as a table of the same kind."""
+    if isinstance(table, Mapping):
+        return columns
+    if nw.dependencies.is_pandas_dataframe(table):
+        return table[list(columns)]
+    return nw.from_native(table, eager_only=True)[:, list(columns)].to_native()
+
+
+def rows_of(table: Any, positions: np.ndarray) -> Any:
+    """These rows of a DataFrame or an Arrow table."""
+    if nw.dependencies.is_pandas_dataframe(table):
+        return table.iloc[positions]
+    return nw.from_native(table, eager_only=True)[positions].to_native()
+
+
+def unused(name: str, taken: Any) -> str:
+    """`name`, with underscores after it if the user has a column of that name."""
+    return unused(f"{name}_", taken) if name in taken else name
 
 
 def with_columns(table: Any, columns: dict[Any, Any]) -> Any:

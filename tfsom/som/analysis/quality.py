@@ -50,14 +50,21 @@ def nothing_to_measure() -> DataError:
     return DataError("No row has anything to measure: all are NaN or, for the cosine, zero.")
 
 
+def neighbor_distances(codebook: tf.Tensor, grid: Grid, space: Space) -> np.ndarray:
+    """Between the units of each of the grid's `neighbor_pairs`."""
+    (a, b), parts = grid.neighbor_pairs(), [np.zeros(0)]
+    for start in range(0, len(a), grid.units):
+        own = slice(start, start + grid.units)
+        rows, units = tf.gather(codebook, a[own]), np.int32(b[own, None])
+        parts.append(np.sqrt(matching.to_units(rows, codebook, space, units)))
+    return np.concatenate(parts)
+
+
 def u_matrix(codebook: tf.Tensor, grid: Grid, space: Space) -> np.ndarray:
     """Each unit's mean distance to the units adjacent to it, of shape (m, n)."""
-    (a, b), total, neighbors = grid.neighbor_pairs(), *np.zeros((2, grid.units))
-    for start in range(0, len(a), grid.units):
-        ends = a[start : start + grid.units], b[start : start + grid.units]
-        rows, units = tf.gather(codebook, ends[0]), np.int32(ends[1][:, None])
-        distance = np.sqrt(matching.to_units(rows, codebook, space, units))
-        for end in ends:
-            total += np.bincount(end, distance, grid.units)
-            neighbors += np.bincount(end, minlength=grid.units)
+    ends, distances = (
+        np.concatenate(grid.neighbor_pairs()),
+        neighbor_distances(codebook, grid, space),
+    )
+    total, neighbors = (np.bincount(ends, own, grid.units) for own in (np.tile(distances, 2), None))
     return (total / np.maximum(neighbors, 1)).reshape(grid.m, grid.n)

@@ -6,7 +6,9 @@ import numpy as np
 import scipy.sparse
 
 from tfsom.core import labels
+from tfsom.core.checks import DataError
 from tfsom.core.data.rows import Batch, concatenate
+from tfsom.core.data.values import is_missing
 
 KEPT_VALUES = 2**23
 # Bins of the logarithm of a distance: this many for each doubling, over all of float64.
@@ -16,21 +18,21 @@ BINS_AN_OCTAVE, OCTAVES = 512, 1100
 Grouped = Iterable[Batch]
 
 
+def members(group: np.ndarray, weight: np.ndarray, groups: int) -> scipy.sparse.csr_array:
+    """(groups, rows), whose product with values sums them by group."""
+    return scipy.sparse.csr_array((weight, (group, np.arange(len(group)))), (groups, len(group)))
+
+
 def means(batches: Grouped, groups: int) -> np.ndarray:
     """(groups, variables), over the values that are not NaN; NaN where there are none."""
     sums, totals = np.zeros((2, groups, 1))
     for group, values, weight, _ in batches:
-        members = scipy.sparse.csr_array(
-            (weight, (group, np.arange(len(group)))), (groups, len(group))
-        )
+        own = members(group, weight, groups)
         if scipy.sparse.issparse(values):
-            sums, totals = (
-                sums + (members @ values).toarray(),
-                totals + members.sum(axis=1)[:, None],
-            )
+            sums, totals = sums + (own @ values).toarray(), totals + own.sum(axis=1)[:, None]
             continue
         there = ~np.isnan(values)
-        sums, totals = sums + members @ np.where(there, values, 0), totals + members @ there
+        sums, totals = sums + own @ np.where(there, values, 0), totals + own @ there
     return sums / np.where(totals > 0, totals, np.nan)
 
 
@@ -59,8 +61,8 @@ def medians(batches: Grouped, groups: int, bounded: bool) -> np.ndarray:
         sample()
     group, values, weight, _ = concatenate(held)
     order = np.argsort(group, kind="stable")
-    members = np.split(order, np.searchsorted(group[order], np.arange(1, groups)))
-    return np.array([_medians(values[own], weight[own]) for own in members])
+    parts = np.split(order, np.searchsorted(group[order], np.arange(1, groups)))
+    return np.array([_medians(values[own], weight[own]) for own in parts])
 
 
 def _medians(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -77,9 +79,14 @@ def _medians(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def label_counts(batches: Grouped, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted labels, and the weight of each in each group, (groups, labels)."""
+    """The sorted labels, and the weight of each in each group; a missing one is skipped."""
     names, counts = None, np.zeros((groups, 0))
     for group, y, weight, _ in batches:
+        if y is not None and y.dtype.kind in "OfMm" and y.size == len(y):
+            there = np.flatnonzero(~_are_missing(y.ravel()))
+            if not len(there):
+                continue
+            group, y, weight = group[there], y[there], weight[there]
         found = labels.distinct(labels.as_labels(y))
         every = found if names is None else labels.distinct(np.concatenate([names, found]))
         cells = group * len(every) + labels.encode(y, every)
@@ -87,14 +94,33 @@ def label_counts(batches: Grouped, groups: int) -> tuple[np.ndarray, np.ndarray]
         if names is not None:
             more[:, labels.encode(names, every)] += counts
         names, counts = every, more
-    return np.asarray(names), counts
+    if names is None:
+        raise DataError("All labels are missing.")
+    return names, counts
 
 
-def upper_quantile(batches: Iterable[tuple[np.ndarray, np.ndarray]], share: float) -> float:
-    """The distance that at most `share` of the weight exceeds, rounded up by at most 0.14%."""
-    counts = np.zeros(2 * OCTAVES * BINS_AN_OCTAVE)
-    for distance, weight in batches:
+def _are_missing(y: np.ndarray) -> np.ndarray:
+    if y.dtype.kind != "O":
+        return np.isnan(y)
+    return np.array([not isinstance(item, str) and is_missing(item) for item in y.tolist()])
+
+
+class DistanceCounts:
+    """A fine histogram of distances."""
+
+    def __init__(self) -> None:
+        self.counts = np.zeros(2 * OCTAVES * BINS_AN_OCTAVE)
+
+    def add(self, distance: np.ndarray, weight: np.ndarray) -> None:
         octaves = np.log2(np.maximum(distance, np.finfo(float).tiny)) + OCTAVES
-        np.add.at(counts, (octaves * BINS_AN_OCTAVE).astype(int), weight)
-    last = np.searchsorted(np.cumsum(counts), (1 - share - 1e-12) * counts.sum())
-    return float(2 ** ((last + 1) / BINS_AN_OCTAVE - OCTAVES))
+        np.add.at(self.counts, (octaves * BINS_AN_OCTAVE).astype(int), weight)
+
+    def mixed_with(self, other: "DistanceCounts", share: float) -> "DistanceCounts":
+        mixed = DistanceCounts()
+        mixed.counts = (1 - share) * self.counts + share * other.counts
+        return mixed
+
+    def upper_quantile(self, share: float) -> float:
+        """The distance that at most `share` of the weight exceeds, rounded up by at most 0.14%."""
+        last = np.searchsorted(np.cumsum(self.counts), (1 - share - 1e-12) * self.counts.sum())
+        return float(2 ** ((last + 1) / BINS_AN_OCTAVE - OCTAVES))

@@ -8,16 +8,20 @@ import tensorflow as tf
 from tfsom.core import devices, graphs
 from tfsom.core.data import sampling
 from tfsom.core.training.trainer import Logs, Request
+from tfsom.som import occupancy
 from tfsom.som.grid import Grid
 from tfsom.som.metrics import Metric
 from tfsom.som.neighborhoods import Neighborhood
 from tfsom.som.options import Options
-from tfsom.som.training import schedules, subsampling
+from tfsom.som.parameters import Parameters
+from tfsom.som.training import epoch, schedules, subsampling
 from tfsom.som.training.trainer import MapTrainer, Needs, State
 
 DEFAULT_EPOCHS = 10
 # XLA compiles for each shape, so rows go to the loop in padded chunks of this size.
 CHUNK_ROWS = 2048
+
+_winners = graphs.lean(epoch.winners)
 
 
 class OnlineTrainer(MapTrainer):
@@ -31,6 +35,19 @@ class OnlineTrainer(MapTrainer):
 
     def _needs(self) -> Needs:
         return Needs(0, 0, subsampling.probe_size(len(self.held), self.grid.units))
+
+    def parameters(self, state: State) -> Parameters:
+        """The rule keeps no mass, so it is counted."""
+        own = super().parameters(state)
+        if state.given.size:
+            return own
+        chosen, weight = self._some_rows(len(self.held))
+        rows, rule = self._rows(state.embedding, chosen), self._rule(state.embedding)
+        units = _winners(rows, state.units.w, rule._replace(in_blocks=True))
+        hits = np.bincount(np.ravel(units), weight, self.grid.units)
+        hits = hits * self.held.data.weighed().weight.sum() / hits.sum()
+        earlier = state.earlier[2] if state.earlier else 0
+        return own._replace(mass=earlier + occupancy.smoothed(self.options, hits[:, None])[:, 0])
 
     def run(self, state: State, first: int, last: int) -> tuple[State, list[Logs]]:
         coordinates, count, dtype = state.embedding, len(self.held), state.embedding.dtype.type

@@ -46,13 +46,11 @@ class RegrowingTrainer(BatchTrainer):
 
     def __init__(self, options: Options, request: Request) -> None:
         earlier, new = request.earlier, request.rows
-        self.new, codebook, mass = request, earlier.codebook.numpy(), earlier.mass.numpy()[:, None]
-        sums = occupancy.smoothed(earlier.options, np.c_[np.ones_like(mass), mass, mass * codebook])
-        reach, total, blurred = np.hsplit(sums, [1, 2])
-        # Each unit was drawn towards its neighbors, and must not be a second time.
-        pull = np.where(total > 0, blurred / np.maximum(total, 1e-300) - codebook, 0)
+        self.new, own, mass = request, earlier.options, earlier.mass.numpy()
         # A mass counts each row once for every unit that it reaches, in part.
-        units = Batch(codebook - pull, None, (mass / reach)[:, 0])
+        hits = mass / occupancy.smoothed(own, np.ones((len(mass), 1)))[:, 0]
+        # Each unit was drawn towards its neighbors, and must not be a second time.
+        units = Batch(occupancy.means_of_fit(own, hits, earlier.codebook.numpy(), 1), None, hits)
         rows = ArrayRows(concatenate([units, *new.batches()]), new.features)
         rows.check()
         self.epochs = EPOCHS

@@ -20,7 +20,6 @@ from tfsom.core.scaling import Scaling
 from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.som import sparse
 from tfsom.som.analysis import quality
-from tfsom.som.analysis.annotations import Annotations
 from tfsom.som.metrics import METRICS
 from tfsom.som.neighborhoods import Smoothing
 from tfsom.som.options import Options
@@ -130,7 +129,12 @@ class SparseTrainer(Trainer):
         codebook = tf.cast(w, tf.float64)
         codebook = codebook if self.factor is None else codebook / self.factor
         own = codebook, sensitivity, np.asarray(mass, float)[:, 0], *self.scaling
-        return Parameters(*own, Annotations(), self.options, self.given.features)
+        return Parameters(
+            *own,
+            trainer.annotations_after(self.request, self.given),
+            self.options,
+            self.given.features,
+        )
 
     def _embedded(self, rows: ArrayRows) -> ArrayRows:
         """z, without the rows that have no weight or no direction."""

@@ -128,7 +128,11 @@ class MapTrainer(Trainer):
             state.scaling,
             state.limits,
         )
-        return Parameters(*own, Annotations(), self.options, self.request.rows.features)
+        return Parameters(*own, self._annotations, self.options, self.request.rows.features)
+
+    @functools.cached_property
+    def _annotations(self) -> Annotations:
+        return annotations_after(self.request, self.held)
 
     def _start(self, coordinates: Embedding) -> State:
         earlier = self.request.earlier
@@ -324,6 +328,12 @@ class MapTrainer(Trainer):
         codebook, (low, high) = coordinates.restore(plane.astype(z.dtype)), self._range
         # Updates only average, so units that start within the data's range stay there.
         return codebook if self.metric.directional else np.minimum(np.maximum(codebook, low), high)
+
+
+def annotations_after(request: Request, held: ArrayRows) -> Annotations:
+    """Training clears all but what the map knows of its rows."""
+    before = request.earlier.annotations if request.earlier else Annotations()
+    return Annotations(training_rows=before.training_rows.then(held, request.rows.count))
 
 
 def check_room(units: int, width: int) -> None:
