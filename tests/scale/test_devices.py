@@ -12,6 +12,7 @@ from tests import helpers
 from tests.cases import CASES, LABELS, ROWS, fitted, flat_weights
 from tfsom.core import devices
 from tfsom.core.search import nearest
+from tfsom.som.training import batch
 
 # These read text, which TensorFlow does on the host, or only steer the graph.
 ON_THE_HOST = {
@@ -86,6 +87,23 @@ def test_a_gpu_gives_the_same_map(pretended_gpus, name):
     if name != "far clusters":  # There, rounding decides between the first, distant units.
         assert_allclose(compiled.output_weights, plain.output_weights, atol=0.02)
     assert_allclose(compiled.evaluate(x)[0], plain.evaluate(x)[0], rtol=0.05)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 1e4), (np.float64, 1.7e9)])
+def test_a_gpu_draws_and_embeds_the_rows_as_the_host_does(
+    pretended_gpus, monkeypatch, dtype, offset, exact
+):
+    x, seen, gathered = (MANY[:3000] + offset).astype(dtype), [], []
+    epochs, gather = batch._epochs, batch._gathered
+    monkeypatch.setattr(batch, "_epochs", lambda *own: seen.append(own[1].part().x) or epochs(*own))
+    monkeypatch.setattr(batch, "_gathered", lambda *own: gathered.append(True) or gather(*own))
+    for room in (batch.GATHERED_VALUES, 0):
+        monkeypatch.setattr(batch, "GATHERED_VALUES", room)
+        with tf.device("CPU:1"):
+            helpers.fitted(x, 7, 6, exact=exact, standardize=True)
+    assert len(gathered) == 1
+    assert_allclose(*seen, rtol=1e-6, strict=True)
 
 
 def test_towers_of_gpus_with_tf32_give_the_same_map(tf32_products):

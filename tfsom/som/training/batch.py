@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfsom.core import devices, graphs
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.distribute import replicas
-from tfsom.core.search import nearest
+from tfsom.core.search import distances, nearest
 from tfsom.core.training.trainer import Logs, Request
 from tfsom.som.neighborhoods import Smoothing
 from tfsom.som.options import Options
@@ -28,6 +28,8 @@ RESIDENT_VALUES, TOWER_VALUES = 2**25, 2**28
 # A graph call takes a few tenths of a second, and other rows fit in memory that is mapped already.
 CALL_WORK, CALL_VALUES = 2e10, 2**21
 GPU_SPEEDUP = 30
+# A GPU that embeds the rows holds several copies of them for a moment.
+GATHERED_VALUES = 2**26
 
 _epochs, _sums = graphs.lean(epoch.epochs), graphs.lean(epoch.sums)
 _update = graphs.lean(epoch.update)
@@ -208,10 +210,23 @@ class BatchTrainer(MapTrainer):
                 end = (course.starts % count + course.sizes).max()
                 chosen, weight = self._drawn(0, end), None
             weight = None if weight is None else weight.astype(coordinates.dtype)
-            self._resident = self._towers.place(
-                Batch(self._rows(coordinates, chosen), None, weight)
-            )
+            if self._gathers_on_gpu(coordinates, len(chosen)):
+                origin, factor, dtype = *coordinates[:2], tf.as_dtype(coordinates.dtype)
+                rows = _gathered(_uploaded(self.held.data.x), chosen, origin, factor, dtype)
+            else:
+                rows = self._rows(coordinates, chosen)
+            self._resident = self._towers.place(Batch(rows, None, weight))
         return self._resident, starts % len(self.held if course.takes_all else self.order)
+
+    def _gathers_on_gpu(self, coordinates: Embedding, count: int) -> bool:
+        """Whether to send all rows as they are, and let the GPU draw and embed so many.
+
+        The host takes longer to shuffle plain rows than a GPU takes for all epochs on them.
+        """
+        x, alone = self.held.data.x, self._towers.alone and devices.current().gpu
+        plain = not (coordinates.rank or self.metric.directional or self.space.limits)
+        pays = len(x) <= 3 * count and max(len(x), count) * self.width <= GATHERED_VALUES
+        return alone and plain and pays and self.complete and x.dtype in (np.float32, np.float64)
 
     def _search(self, rows: int) -> Any:
         """The exact search, if it is needed or, for so many rows, faster."""
@@ -238,6 +253,21 @@ def _embed(x: np.ndarray, space: Space, whole: Embedding, chosen: np.ndarray) ->
     run = (np.diff(chosen) == 1).all()
     x = x[chosen[0] : chosen[-1] + 1] if run else x.take(chosen, axis=0)
     return whole.embed(np.asarray(space.normalized(x)))
+
+
+def _uploaded(x: np.ndarray) -> tf.Tensor:
+    """In pieces, since TensorFlow first copies each on the host, and fresh memory is slow."""
+    return tf.concat(list(map(tf.identity, np.array_split(x, x.size // CALL_VALUES + 1))), axis=0)
+
+
+@graphs.lean
+def _gathered(
+    x: tf.Tensor, chosen: tf.Tensor, origin: tf.Tensor, factor: tf.Tensor, dtype: tf.DType
+) -> tf.Tensor:
+    """`Embedding.rows` for complete rows, on the device."""
+    x = tf.gather(tf.cast(x, dtype) if dtype == tf.float64 else x, chosen)
+    z = tf.cast(distances.centred(x, origin, x.dtype) * tf.cast(factor, x.dtype), dtype)
+    return tf.pad(z, [[0, 0], [0, 1]], constant_values=1)
 
 
 class ContinuingTrainer(BatchTrainer):
