@@ -1,4 +1,4 @@
-"""Train a self-organizing map on three clusters, and draw its U-matrix."""
+"""Train a self-organizing map on three clusters, and write its U-matrix and its explorer."""
 
 import argparse
 import pathlib
@@ -47,6 +47,9 @@ tfsom.plots.u_matrix(som, ax=figure.subplots())
 figure.savefig(arguments.output / "u_matrix.png")
 som.save(arguments.output / "som.keras")
 
+# The explorer is one file, which any browser opens.
+tfsom.explore(som, dataset).save(arguments.output / "map.html")
+
 print(f"Towers:             {strategy.num_replicas_in_sync}")
 print(f"Devices:            {', '.join(strategy.extended.worker_devices)}")
 print(f"Quantization error: {som.quantization_error(dataset):.3f}")
@@ -54,3 +57,4 @@ print(f"Topographic error:  {som.topographic_error(dataset):.3f}")
 print(f"U-matrix:           {arguments.output / 'u_matrix.png'}")
 print(f"Saved map:          {arguments.output / 'som.keras'}")
 print(f"Summaries:          tensorboard --logdir {logs}")
+print(f"\nWatch the map unfold in TensorBoard's Map tab, or open {arguments.output / 'map.html'}")

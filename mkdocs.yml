@@ -2,7 +2,8 @@ site_name: tfsom
 theme: readthedocs
 nav:
   - index.md
-  - Models: [som.md, analysis.md, glvq.md, elm.md, langid.md, model-card.md]
+  - Models: [som.md, glvq.md, elm.md, langid.md, model-card.md]
+  - Reading a map: [analysis.md, explorer.md, cytometry.md, compression.md]
   - Using them: [data.md, scaling.md, tensorboard.md, saving.md, scikit-learn.md, limits.md]
   - Reference: [examples.md, migrating.md, benchmarks.md, api.md, architecture.md]
 validation:

@@ -15,8 +15,12 @@ setup(
     license="MIT AND CC-BY-SA-4.0",
     # Colab runs 3.13. The project itself is developed on .python-version.
     python_requires=">=3.13",
-    packages=find_packages(include=["tfsom", "tfsom.*"]),
-    package_data={"tfsom": ["py.typed", "langid/pretrained/model.npz"]},
+    packages=find_packages(include=["tfsom", "tfsom.*", "tfsom_tensorboard"]),
+    package_data={
+        "tfsom": ["py.typed", "langid/pretrained/model.npz", "explorer/static/*"],
+        "tfsom_tensorboard": ["tab.*"],
+    },
+    entry_points={"tensorboard_plugins": ["tfsom_map = tfsom_tensorboard.plugin:MapPlugin"]},
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8"),
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
@@ -26,6 +30,7 @@ setup(
             "mkdocstrings[python]",
             "mypy",
             "pandas",
+            "playwright",
             "polars",
             "pyarrow",
             "pytest",

@@ -13,7 +13,13 @@ TREES = {
     )
     for path in (ROOT / "tfsom").rglob("*.py")
 }
-LAYERS = [{"core"}, {"som", "glvq", "elm", "langid"}, {"plots"}, {"callbacks", "estimators"}]
+LAYERS = [
+    {"core"},
+    {"som", "glvq", "elm", "langid"},
+    {"plots"},
+    {"explorer"},
+    {"callbacks", "estimators"},
+]
 NAMED_TUPLE = {"_replace", "_asdict", "_make", "_fields"}
 
 

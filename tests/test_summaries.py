@@ -9,14 +9,18 @@ import tfsom
 from tests.helpers import fitted
 
 
+def values_of(folder):
+    for record in tf.data.TFRecordDataset([str(path) for path in folder.glob("events.*")]):
+        event = tf.compat.v1.Event.FromString(record.numpy())
+        yield from ((event.step, value) for value in event.summary.value)
+
+
 def read_events(folder):
     """{(plugin, tag): {step: value}}"""
     found = collections.defaultdict(dict)
-    for record in tf.data.TFRecordDataset([str(path) for path in folder.glob("events.*")]):
-        event = tf.compat.v1.Event.FromString(record.numpy())
-        for value in event.summary.value:
-            key = value.metadata.plugin_data.plugin_name, value.tag
-            found[key][event.step] = tf.make_ndarray(value.tensor)
+    for step, value in values_of(folder):
+        key = value.metadata.plugin_data.plugin_name, value.tag
+        found[key][step] = tf.make_ndarray(value.tensor)
     return dict(found)
 
 

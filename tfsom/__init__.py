@@ -8,6 +8,7 @@ from tfsom.core.saving import load
 from tfsom.elm.classifier import ELMClassifier
 from tfsom.elm.hidden import RandomFeatures
 from tfsom.elm.regressor import ELMRegressor
+from tfsom.explorer.page import explore
 from tfsom.glvq.layers import GLVQLoss, Prototypes
 from tfsom.glvq.model import GLVQ
 from tfsom.langid.layers import LanguageFeatures
@@ -36,6 +37,7 @@ __all__ = [
     "TensorBoard",
     "codec",
     "estimators",
+    "explore",
     "load",
     "plots",
     "suggest_size",

@@ -14,7 +14,7 @@ from tfsom.core.data import sampling
 from tfsom.core.data.features import CATEGORY, Expected
 from tfsom.core.data.read import read
 from tfsom.core.data.rows import Batch, Rows
-from tfsom.core.data.tables import is_numbered, name_of
+from tfsom.core.data.tables import name_of
 from tfsom.core.model import Model
 from tfsom.plots.colors import Scale
 from tfsom.som.training.pca import principal_components
@@ -142,10 +142,6 @@ def slot(ax: Axes) -> np.ndarray:
     )
 
 
-def feature_names(model: Model) -> Sequence[str]:
-    names = model.features.names or ()
-    return (
-        [f"feature {number}" for number in range(model.features.width)]
-        if is_numbered(names)
-        else names
-    )
+def feature_names(model: Model) -> list[str]:
+    known = model.features
+    return [f"{known.prefix}{name}" for name in known.names or range(known.width)]

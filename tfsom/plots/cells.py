@@ -1,14 +1,18 @@
 """A map's units as squares or hexagons, at their places on the grid, with row 0 on top."""
 
+import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import MaxNLocator
 
 from tfsom.som.grid import Grid
 
+MOST_NAMES = 300
 HEXAGON = np.array([(0, -2), (1, -1), (1, 1), (0, 2), (-1, 1), (-1, -1)]) / [2, 3]
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
 
@@ -87,3 +91,29 @@ def _polygons(ax: Axes, corners: Any, values: np.ndarray, style: dict[str, Any])
     artist = PolyCollection(corners, array=values, edgecolors="face", linewidths=0.3, **style)
     artist.set_clim(*limits)
     return ax.add_collection(artist)
+
+
+def middles(grid: Grid, numbers: np.ndarray) -> Iterator[tuple[int, float, float, int]]:
+    """For each larger patch: its group, a point deep inside it, and its width there."""
+    flat = dataclasses.replace(grid, toroid=False)
+    neighbors, places = flat.sides()[0], centres(grid)
+    units = np.arange(grid.units)[:, None].repeat(neighbors.shape[1], axis=1)
+    alike = (numbers[neighbors] == numbers[:, None]) & (neighbors != units)
+    graph = scipy.sparse.csr_array(
+        (alike[alike], (units[alike], neighbors[alike])), (grid.units,) * 2
+    )
+    patches = scipy.sparse.csgraph.connected_components(graph)[1]
+    edges = np.flatnonzero(~alike.all(axis=1))
+    depth = scipy.sparse.csgraph.dijkstra(graph, indices=edges, min_only=True)
+    sizes, largest = np.bincount(patches)[patches], np.zeros(numbers.max() + 2)
+    np.maximum.at(largest, numbers, sizes)
+    named = (numbers >= 0) & (sizes >= np.minimum(largest, np.maximum(largest / 4, 5))[numbers])
+    for patch in np.unique(patches[named])[:MOST_NAMES]:
+        own = np.flatnonzero(patches == patch)
+        deepest = own[depth[own] == depth[own].max()]
+        best = deepest[np.square(places[deepest] - places[own].mean(axis=0)).sum(axis=1).argmin()]
+        line = own[own // grid.n == best // grid.n]
+        run = next(
+            run for run in np.split(line, np.flatnonzero(np.diff(line) > 1) + 1) if best in run
+        )
+        yield int(numbers[best]), float(places[run, 0].mean()), float(places[best, 1]), len(run)

@@ -1,13 +1,10 @@
 """A map's clusters and labels as regions, and its rows as dots."""
 
-import dataclasses
 import functools
 import textwrap
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patheffects import withStroke
@@ -21,7 +18,7 @@ from tfsom.som.analysis.units import column_of
 from tfsom.som.grid import Grid
 from tfsom.som.model import SelfOrganizingMap
 
-MOST_DOTS, MOST_NAMES = 20_000, 300
+MOST_DOTS = 20_000
 # Up to so many whole numbers are classes.
 MOST_CLASSES = 12
 
@@ -97,7 +94,7 @@ def _regions(grid: Grid, groups: Groups, title: str, cmap: Any, ax: Axes) -> Axe
     ax.set(title=title, xlabel="column", ylabel="row")
     size, side = (9 if len(names) <= 12 else 7), min(canvas.slot(ax) / [grid.n, grid.m])
     all_whole = True
-    for number, across, down, width in _middles(grid, numbers):
+    for number, across, down, width in cells.middles(grid, numbers):
         name = str(names[number])
         lines = textwrap.wrap(
             name, max(int(width * side / size / 0.65), 5), max_lines=3, placeholder="…"
@@ -119,29 +116,3 @@ def _regions(grid: Grid, groups: Groups, title: str, cmap: Any, ax: Axes) -> Axe
     if title == "Labels" or not all_whole:
         canvas.legend(ax, shades, names)
     return ax
-
-
-def _middles(grid: Grid, numbers: np.ndarray) -> Iterator[tuple[int, float, float, int]]:
-    """For each larger patch: its group, a point deep inside it, and its width there."""
-    flat = dataclasses.replace(grid, toroid=False)
-    neighbors, places = flat.sides()[0], cells.centres(grid)
-    units = np.arange(grid.units)[:, None].repeat(neighbors.shape[1], axis=1)
-    alike = (numbers[neighbors] == numbers[:, None]) & (neighbors != units)
-    graph = scipy.sparse.csr_array(
-        (alike[alike], (units[alike], neighbors[alike])), (grid.units,) * 2
-    )
-    patches = scipy.sparse.csgraph.connected_components(graph)[1]
-    edges = np.flatnonzero(~alike.all(axis=1))
-    depth = scipy.sparse.csgraph.dijkstra(graph, indices=edges, min_only=True)
-    sizes, largest = np.bincount(patches)[patches], np.zeros(numbers.max() + 2)
-    np.maximum.at(largest, numbers, sizes)
-    named = (numbers >= 0) & (sizes >= np.minimum(largest, np.maximum(largest / 4, 5))[numbers])
-    for patch in np.unique(patches[named])[:MOST_NAMES]:
-        own = np.flatnonzero(patches == patch)
-        deepest = own[depth[own] == depth[own].max()]
-        best = deepest[np.square(places[deepest] - places[own].mean(axis=0)).sum(axis=1).argmin()]
-        line = own[own // grid.n == best // grid.n]
-        run = next(
-            run for run in np.split(line, np.flatnonzero(np.diff(line) > 1) + 1) if best in run
-        )
-        yield numbers[best], places[run, 0].mean(), places[best, 1], len(run)

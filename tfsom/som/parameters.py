@@ -80,6 +80,13 @@ class Parameters(NamedTuple):
         if not found:
             raise quality.nothing_to_measure()
 
+    def distances_to(self, rows: Batch, units: np.ndarray) -> np.ndarray:
+        """From each row to its own unit, (rows,)."""
+        v = rows.value_weight
+        return np.sqrt(
+            matching.to_several(rows.x, self.codebook, self.space_for(v), units[:, None], v)[:, 0]
+        )
+
     def squared_to(self, rows: Batch, units: np.ndarray) -> np.ndarray:
         """Like a squared Euclidean distance, from each row to its own `units`, (rows, count)."""
         v = rows.value_weight

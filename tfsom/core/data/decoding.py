@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from tfsom.core.data import frames, tables, text
-from tfsom.core.data.features import CATEGORY, DURATION, NUMBER, TIME, Column, Expected, Features
+from tfsom.core.data.features import (
+    CATEGORY,
+    DURATION,
+    NUMBER,
+    POOLED,
+    TIME,
+    Column,
+    Expected,
+    Features,
+)
 from tfsom.core.data.matrices import unless_ignored
 from tfsom.core.data.values import as_array, is_missing
 
@@ -24,6 +33,16 @@ def named(matrix: np.ndarray, features: Features, table: Any) -> dict[Any, np.nd
         elif column.features:
             found[keys.get(column.name, column.name)] = as_times(matrix[:, span.start], column.kind)
     return found
+
+
+def as_column(matrix: np.ndarray, column: Column) -> np.ndarray:
+    """A column's values from its features. Of a category's levels, the heaviest is taken."""
+    if column.kind != CATEGORY:
+        return as_times(matrix[:, 0], column.kind)
+    # One column of a table cannot hold both numbers and the text for rare levels.
+    levels = [*map(str, column.levels), POOLED] if column.rare else column.levels
+    best = np.array(levels, object)[np.nan_to_num(matrix).argmax(axis=1)]
+    return np.where(np.isnan(matrix[:, 0]), np.array(None), best)
 
 
 def as_times(seconds: np.ndarray, kind: str) -> np.ndarray:

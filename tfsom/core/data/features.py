@@ -64,6 +64,12 @@ class Features:
         pairs = zip(self.encoding, self.spans, strict=True) if self.encoding else []
         return [span for column, span in pairs if column.kind == CATEGORY]
 
+    @functools.cached_property
+    def prefix(self) -> str:
+        """What goes before a name in a text, so that a mere number reads as one."""
+        numbered = all(name == str(number) for number, name in enumerate(self.names or ()))
+        return "feature " if numbered else ""
+
     @property
     def left_out(self) -> dict[str, str]:
         """The columns that have no feature, each with the reason."""

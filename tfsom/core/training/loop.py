@@ -87,6 +87,7 @@ class Loop:
                     bar.update(first, logs, last)
             if self._best.state is not None:
                 self.finished = self._state = self._best.state
+                logs = self._logs_of_best() or logs
             self.end_on(self._state)
             if self._watched:
                 self._listeners.on_train_end(logs[-1])
@@ -162,6 +163,13 @@ class Loop:
         )
         if self._best.waited == stopping.patience:
             self.model.stop_training = True
+
+    def _logs_of_best(self) -> list[Logs]:
+        history = self.history.history
+        losses = history.get("val_loss", history["loss"])
+        whole = {name: own for name, own in history.items() if len(own) == len(losses)}
+        epochs = (epoch for epoch, loss in enumerate(losses) if loss == self._best.loss)
+        return [{name: own[epoch] for name, own in whole.items()} for epoch in epochs]
 
     def _back_up(self) -> None:
         if self.backup:

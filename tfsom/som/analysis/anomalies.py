@@ -72,7 +72,7 @@ def odd_columns(own: Parameters, x: Any, v: Any, units: np.ndarray) -> np.ndarra
 
     def words(code: int) -> str:
         column, ways = columns[code // 2], {CATEGORY: ("unusual",) * 2, TIME: ("early", "late")}
-        return f"{column.name} {ways.get(column.kind, ('low', 'high'))[code % 2]}"
+        return f"{features.prefix}{column.name} {ways.get(column.kind, ('low', 'high'))[code % 2]}"
 
     kinds, numbers = np.unique(np.transpose(codes), axis=0, return_inverse=True)
     texts = [", ".join(words(code) for code in own if code >= 0) for own in kinds.tolist()]

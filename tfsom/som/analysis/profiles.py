@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from tfsom.core.data import decoding
-from tfsom.core.data.features import CATEGORY, DURATION, POOLED, TIME, Column, Features
+from tfsom.core.data.features import CATEGORY, DURATION, TIME, Column, Features
 from tfsom.som.analysis import statistics
 from tfsom.som.parameters import Matched, Parameters
 
@@ -76,9 +76,13 @@ class Profiles(NamedTuple):
 
     @property
     def effects(self) -> np.ndarray:
-        """Each mean minus that of all other rows, in standard deviations of all rows."""
+        """Each mean minus that of all other rows, in standard deviations of all rows.
+
+        It counts less, by the root of their share, if only some of the group's rows have a value.
+        """
         inside, outside = (self.scores, self.seen), map(_others, (self.scores, self.seen))
-        return np.nan_to_num(_ratio(*inside) - _ratio(*outside))[:-1]
+        share = _ratio(self.seen, self.weight[:, None])
+        return np.nan_to_num((_ratio(*inside) - _ratio(*outside)) * np.sqrt(share))[:-1]
 
     def telling(self, most: int) -> np.ndarray:
         """So many features, by how much of their variance lies between the groups."""
@@ -87,17 +91,10 @@ class Profiles(NamedTuple):
 
     def columns(self) -> dict[str, np.ndarray]:
         """Each column's mean; for a category, its most common level."""
-        found: dict[str, Any] = {}
-        means = self.means
-        for column, span in zip(self.features.columns, self.features.spans, strict=True):
-            if column.kind == CATEGORY:
-                best = np.nan_to_num(means[:, span]).argmax(axis=1)
-                levels = np.array([*column.levels, POOLED], object)[best]
-                levels = levels.astype(str).astype(object) if column.rare else levels
-                found[column.name] = np.where(np.isnan(means[:, span.start]), None, levels)
-            elif column.features:
-                found[column.name] = decoding.as_times(means[:, span.start], column.kind)
-        return found
+        pairs, means = zip(self.features.columns, self.features.spans, strict=True), self.means
+        return {
+            own.name: decoding.as_column(means[:, span], own) for own, span in pairs if own.features
+        }
 
     def distinctions(self) -> list[str]:
         """For each group, the columns that set it apart most, in words."""
@@ -114,7 +111,7 @@ class Profiles(NamedTuple):
                 if column.kind != CATEGORY or effects[feature] > 0 or len(column.features) == 1:
                     pair = means[feature], others[feature]
                     named.setdefault(owner, _distinction(column, place, effects[feature], *pair))
-            texts.append("; ".join(named.values()))
+            texts.append("; ".join(self.features.prefix + text for text in named.values()))
         return texts
 
 
