@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from tfsom.core.data.features import TIME
 from tfsom.plots import canvas, cells, colors
 from tfsom.plots.colors import Scale
 from tfsom.som.analysis.annotations import Groups
@@ -66,12 +67,12 @@ def cluster_heatmap(
     )
     kinds = own.features.for_each_feature([column.kind for column in own.features.columns])[columns]
     texts = [
-        as_text(mean, kind, 3)
+        "" if kind == TIME else as_text(mean, kind, 3)
         for line in profiles.means[:, columns]
         for mean, kind in zip(line, kinds, strict=True)
     ]
     width, height = 0.8 * canvas.slot(ax) / scores.shape[::-1]
-    if (size := min(width / (0.68 * max(map(len, texts))), 0.7 * height, 9)) >= 4.5:
+    if (size := min(width / (0.68 * max(1, *map(len, texts))), 0.7 * height, 9)) >= 4.5:
         inks = list(map(colors.ink, image.to_rgba(scores.ravel())))
         cells.write(ax, np.argwhere(np.ones_like(scores))[:, ::-1], texts, size, inks)
     ax.set(title="Clusters by feature", ylabel="cluster")
