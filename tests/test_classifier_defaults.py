@@ -81,6 +81,14 @@ def test_a_rare_class_is_found_as_by_logistic_regression(kind, rng):
     assert recall_score(y_test, fitted(kind, x, y).predict(x_test)) > expected - 0.15
 
 
+def test_glvq_ranks_a_minority_that_overlaps_the_rest(rng):
+    y = rng.random(6000) < 0.15
+    x = rng.normal(size=(6000, 5)) + np.outer(y, np.eye(5)[0])
+    probabilities = fitted(tfsom.GLVQ, x[:2000], y[:2000]).predict_proba(x[2000:])[:, 1]
+    assert roc_auc_score(y[2000:], probabilities) > 0.68
+    assert probabilities.mean() == pytest.approx(0.15, abs=0.04)
+
+
 def test_glvq_ranks_a_rare_class():
     x, x_test, y, y_test = split(
         *make_classification(10_000, 20, n_informative=6, weights=[0.99], flip_y=0, random_state=0)

@@ -47,12 +47,11 @@ class MapPlugin(base_plugin.TBPlugin):
     def _runs(self, request: Request) -> Response:
         """For each run, its summaries in order: the epoch, the tag, and when it was written."""
         found = self._provider.list_blob_sequences(**_query(request))
-        runs = {
-            run: sorted(
-                [int(tag.removeprefix("map/")), tag, own.max_step] for tag, own in tags.items()
-            )
-            for run, tags in found.items()
-        }
+        runs = {}
+        for run, tags in found.items():
+            every = sorted((int(tag.removeprefix("map/")), tag, tags[tag].max_step) for tag in tags)
+            # What is older than the first epoch is left over from an earlier fit in this folder.
+            runs[run] = [own for own in every if own[2] >= every[0][2]]
         return Response(json.dumps(runs), headers=HEADERS, mimetype="application/json")
 
     def _summary(self, request: Request) -> Response:

@@ -52,7 +52,8 @@ def test_the_pointer_finds_each_unit_and_its_rows(shown, som, table):
         *map(str, rows.nsmallest(3).index)
     ]
     assert shown.inner_text(".oddest tbody th") == str(rows.idxmax())
-    assert table.loc[rows.idxmax(), "owner"] in shown.inner_text(".oddest tbody tr")
+    assert f"{table.loc[rows.idxmax(), 'price']:.0f}" in shown.inner_text(".oddest tbody tr")
+    assert "owner " not in shown.content()
 
 
 def test_a_dragged_selection_is_summed_and_saved(shown, som, table):
@@ -153,13 +154,16 @@ def test_images_show_as_images_in_a_notebook(page):
 
 def test_without_rows_the_page_gives_none_away(table):
     lone = table.assign(price=np.where(table.index == 5000, 3_141_592, table["price"]))
+    lone["bonus"] = pd.Series({5001: 12345.0, 5002: 777.0})
     som = fitted(lone, 12, 12, epochs=30)
-    assert "owner 0" in tfsom.explore(som, lone).html
+    assert '"3141592"' in tfsom.explore(som, lone).html
     explorer = tfsom.explore(som, lone, rows=False)
-    assert "owner " not in explorer.html
-    (means,) = (own["means"] for own in explorer.data["features"] if own["name"] == "price")
-    means = np.frombuffer(base64.b64decode(means["float32"]), "<f4") + means["offset"]
-    assert np.nanmin(np.abs(means - 3_141_592)) > 1000
+    assert '"3141592"' not in explorer.html
+    packed = [own[key] for own in explorer.data["features"] for key in ("means", "values")]
+    numbers = [
+        np.frombuffer(base64.b64decode(own["float32"]), "<f4") + own["offset"] for own in packed
+    ]
+    assert not np.isclose(np.reshape(numbers, (-1, 1)), [3_141_592, 12345, 777], rtol=1e-3).any()
     assert som.unit_clusters is som.anomaly_threshold is None
 
 

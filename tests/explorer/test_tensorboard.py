@@ -18,7 +18,12 @@ from tests.test_summaries import read_events, values_of
 @pytest.fixture(scope="module")
 def logs(table, tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
-    for run, epochs, rows in ("with rows", 3, True), ("long & plain", 14, False):
+    # The first is replaced by a shorter fit in the same folder.
+    for run, epochs, rows in (
+        ("with rows", 5, False),
+        ("with rows", 3, True),
+        ("long & plain", 14, False),
+    ):
         callbacks = [tfsom.TensorBoard(folder / run, rows=rows)]
         fitted(table, 4, 5, epochs=epochs, fit={"callbacks": callbacks, "validation_data": table})
     return folder
@@ -63,6 +68,7 @@ def test_the_map_tab(page, logs, table, options):
         expect(tab.locator("#selection")).to_have_text("Unit at row 0, column 0")
 
         tab.locator("#run").select_option("with rows")
+        expect(tab.locator("h1")).to_have_text("with rows, epoch 3")
         expect(tab.locator(".typical")).to_contain_text("price")
         tab.locator("#play").click()
         expect(tab.locator("h1")).to_have_text("with rows, epoch 1")
@@ -87,7 +93,9 @@ def test_a_long_fit_writes_a_bounded_number_of_maps_and_no_rows(x, tmp_path):
 
 
 def test_validation_shares_the_tags_of_training(logs):
-    training, validation = (read_events(logs / "with rows" / part) for part in ("", "validation"))
+    training, validation = (
+        read_events(logs / "long & plain" / part) for part in ("", "validation")
+    )
     assert validation["scalars", "loss"] == training["scalars", "val_loss"]
 
 

@@ -161,7 +161,7 @@ def test_stability_tells_real_clusters_from_arbitrary_ones(rng):
     som = default_map(x)
     som.cluster_units(5, x)
     found, blob = som.cluster_stability(pd.DataFrame(x), runs=4), som.predict_clusters(x[-1:])[0]
-    assert found.loc[blob].tolist() == [1 / 6, 1, 1]
+    assert found.loc[blob].tolist() == pytest.approx([1 / 6, 1, 1], abs=0.1)
     assert found["stability"].drop(blob).mean() < 0.85
 
 

@@ -161,3 +161,22 @@ def test_a_threshold_from_training_rows_holds_for_new_ones(size, tmp_path):
         assert 0.005 < som.predict_anomalies(new).mean() < 0.09
     som.set_anomaly_threshold(new, 0.05)
     assert som.predict_anomalies(new).mean() == pytest.approx(0.05, abs=0.005)
+
+
+def test_the_threshold_ignores_the_scale_of_weights_and_copies_of_rows():
+    old, new = train_test_split(load_digits().data, test_size=0.4, random_state=3)
+    for rows, weight in (old, 1e-3), (old, 100), (np.tile(old, (3, 1)), 1):
+        som = fitted(rows, 16, 16, epochs=30, fit={"sample_weight": np.full(len(rows), weight)})
+        for given in old, rows:
+            som.set_anomaly_threshold(given, 0.05)
+            assert 0.02 < som.predict_anomalies(new).mean() < 0.09
+
+
+def test_a_description_shows_the_digits_that_differ_and_no_contradiction(rng):
+    second = np.arange(600) >= 300
+    table = pd.DataFrame({"lat": 52.52 + 0.002 * second, "t": 10.0 + 10 * second})
+    table += rng.normal(size=(600, 2)) * [1e-4, 1]
+    table.loc[597:, "t"] = -9999
+    som = fitted(table, epochs=30, feature_weights={"t": 0.001})
+    som.unit_clusters = som.output_weights[:, 0] > 52.521
+    assert som.describe(table).loc[1, "sets_apart"] == "lat high (52.522 vs 52.52)"

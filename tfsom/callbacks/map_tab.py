@@ -37,14 +37,25 @@ class MapTab:
             count = int(np.clip(SAMPLE_VALUES // som.features.width, LEAST_ROWS, MOST_ROWS))
             contents = summary.Contents(rows=False, values=summary.VALUES // 4)
             _write(
-                summary.of(som.snapshot(), sampling.fixed_sample(preview(), count), contents), epoch
+                summary.of(
+                    som.snapshot(), _counted(sampling.fixed_sample(preview(), count)), contents
+                ),
+                epoch,
             )
 
     def write_end(
         self, som: SelfOrganizingMap, preview: Callable[[], ArrayRows], epoch: int
     ) -> None:
-        own = summary.with_default_annotations(som.snapshot(), sample := preview())
+        own = summary.with_default_annotations(som.snapshot(), sample := _counted(preview()))
         _write(summary.of(own, sample, summary.Contents(self.rows)), epoch)
+
+
+def _counted(rows: ArrayRows) -> ArrayRows:
+    """With weights that add up to the number of rows."""
+    weight = rows.data.weight
+    return (
+        rows if weight is None else rows.replace(rows.data._replace(weight=weight / weight.mean()))
+    )
 
 
 def _write(data: dict[str, object], epoch: int) -> None:

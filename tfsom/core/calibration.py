@@ -111,10 +111,10 @@ class Outcomes:
 _SAVED = "outcome_scores", "outcome_classes", "outcome_weights", "outcomes_from_start"
 
 
-def rare_classes(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def rare_classes(y: np.ndarray, weight: np.ndarray, share: float = RARE) -> np.ndarray:
     """The positions of the classes that are rare, but have rows enough to learn from."""
     totals = np.bincount(y, weight)
-    return np.flatnonzero((totals < RARE * totals.max()) & (np.bincount(y) >= LEAST_RARE_ROWS))
+    return np.flatnonzero((totals < share * totals.max()) & (np.bincount(y) >= LEAST_RARE_ROWS))
 
 
 def sample(rows: ArrayRows, rare: Any = ()) -> Batch:

@@ -99,12 +99,11 @@ def _listed(own: Parameters, kind: str, picked: Picked, table: Any, named: bool)
 
 
 def _columns(features: Features, telling: np.ndarray) -> list[int]:
-    """The most telling first. Those that were left out may name a row, so two come before them."""
-    owners = features.for_each_feature(range(len(features.columns)))[telling].tolist()
-    names = [place for place, column in enumerate(features.encoding) if not column.features]
-    return list(
-        dict.fromkeys([*names[:2], *owners, *range(min(len(features.columns), MOST_COLUMNS))])
-    )[:MOST_COLUMNS]
+    """The most telling first. Those that the map left out may be names, and stay out here too."""
+    owners = features.for_each_feature(range(len(features.columns)))
+    return list(dict.fromkeys([*owners[telling].tolist(), *owners[:MOST_COLUMNS].tolist()]))[
+        :MOST_COLUMNS
+    ]
 
 
 def _cells(
@@ -119,7 +118,7 @@ def _cells(
         column = features.columns[place]
         if is_frame and keys[place] is not tables.ABSENT:
             found[column.name] = list(map(cell, frames.as_list(table[keys[place]])))
-        elif column.features:
+        else:
             values = decoding.as_column(_dense(picked.x[:, features.spans[place]]), column)
             found[column.name] = list(map(cell, values.tolist()))
     return found

@@ -2,7 +2,7 @@
 
 import base64
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -15,7 +15,8 @@ from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.limits import Limits
 from tfsom.explorer import examples
 from tfsom.plots import cells, colors
-from tfsom.som.analysis import anomalies, clusters, quality
+from tfsom.som import occupancy
+from tfsom.som.analysis import anomalies, clusters, quality, statistics
 from tfsom.som.analysis.annotations import Groups
 from tfsom.som.analysis.links import UnitGraph
 from tfsom.som.analysis.picking import Picked
@@ -30,6 +31,7 @@ VALUES, LEAST_FEATURES, MOST_FEATURES = 2**17, 6, 200
 SUMMED_FEATURES = 1024
 # Without rows in the page, the mean of fewer would give them away.
 LEAST_ROWS = 3
+FEW_GAPS = 0.25
 FALSE_ALARM_RATE = 0.01
 
 
@@ -63,7 +65,7 @@ def of(own: Parameters, rows: Rows, contents: Contents) -> dict[str, Any]:
     grid, notes = own.options.grid, own.annotations
     shape = examples.image_shape(own.features, contents.image_shape)
     tally = _Tally.of(own, rows, examples.MOST_PER_UNIT * contents.rows)
-    summed, profiles = _profiles(own, rows, (tally.rows < LEAST_ROWS) & (not contents.rows))
+    summed, weights, profiles = _profiles(own, rows, hides_rows=not contents.rows)
     most = int(np.clip(contents.values // grid.units, LEAST_FEATURES, MOST_FEATURES))
     telling, hits = profiles.telling(most), tally.hits
     ridges = quality.u_matrix(own.codebook, grid, own.space)
@@ -75,7 +77,7 @@ def of(own: Parameters, rows: Rows, contents: Contents) -> dict[str, Any]:
         "grid": dataclasses.asdict(grid),
         "hits": _packed(hits),
         "layers": layers,
-        "features": _features(own, summed, profiles, telling),
+        "features": _features(weights, profiles, telling),
         "width": own.features.width,
         "leastEffect": LEAST_EFFECT,
     }
@@ -103,19 +105,18 @@ def of(own: Parameters, rows: Rows, contents: Contents) -> dict[str, Any]:
 class _Tally:
     """By unit."""
 
-    rows: np.ndarray
-    hits: np.ndarray  # their weight
+    hits: np.ndarray
     anomalies: np.ndarray
     typical: Any = None
     oddest: Any = None  # with minus the score
 
     @classmethod
     def of(cls, own: Parameters, data: Rows, picked: int) -> "_Tally":
-        tally, threshold = cls(*np.zeros((3, len(own.mass)))), own.annotations.threshold or 0
+        tally, threshold = cls(*np.zeros((2, len(own.mass)))), own.annotations.threshold or 0
         for rows, units, positions in own.matched(data.batches()):
             scores = own.distances_to(rows, units)
-            terms = None, rows.weight, rows.weight * (scores > threshold)
-            for sums, weight in zip((tally.rows, tally.hits, tally.anomalies), terms, strict=True):
+            terms = rows.weight, rows.weight * (scores > threshold)
+            for sums, weight in zip((tally.hits, tally.anomalies), terms, strict=True):
                 sums += np.bincount(units, weight, len(sums))
             if picked:
                 tally.typical = Picked(units, scores, positions, rows.x).lowest(
@@ -127,8 +128,10 @@ class _Tally:
         return tally
 
 
-def _profiles(own: Parameters, rows: Rows, hidden: np.ndarray) -> tuple[np.ndarray, Profiles]:
-    """The features that are summed, and their profiles. A `hidden` unit stands in for its rows."""
+def _profiles(
+    own: Parameters, rows: Rows, hides_rows: bool
+) -> tuple[np.ndarray, np.ndarray, Profiles]:
+    """The features that are summed, their weights to show, and their profiles."""
     codebook, summed, narrow = own.codebook.numpy(), np.arange(own.features.width), own
     if len(summed) > SUMMED_FEATURES:
         spread = own.space.scaled(own.codebook).numpy().std(axis=0)
@@ -142,11 +145,33 @@ def _profiles(own: Parameters, rows: Rows, hidden: np.ndarray) -> tuple[np.ndarr
     def matched() -> Iterator[Matched]:
         for (x, _, weight, _), units, positions in own.matched(rows.blocks(len(summed))):
             x = x if narrow is own else x[:, summed]
-            x = x.toarray() if scipy.sparse.issparse(x) else x
-            x = np.where(hidden[units, None], codebook[units], x) if hidden.any() else x
-            yield Matched(Batch(x, None, weight), units, positions)
+            yield Matched(
+                Batch(x.toarray() if scipy.sparse.issparse(x) else x, None, weight),
+                units,
+                positions,
+            )
 
-    return summed, Profiles.of(narrow, matched(), np.arange(len(codebook)))
+    codebook[:, narrow.limits.as_arrays().empty] = np.nan
+    found = _without_single_values(own, codebook, matched) if hides_rows else matched()
+    return summed, codebook, Profiles.of(narrow, found, np.arange(len(codebook)))
+
+
+def _without_single_values(
+    own: Parameters, weights: np.ndarray, matched: Callable[[], Iterator[Matched]]
+) -> Iterator[Matched]:
+    """Where a unit has few values of a feature, its weight stands in for them.
+
+    In a column with many gaps, even a weight may come from one value. Those `weights` become NaN.
+    """
+    counts, rows = np.zeros(weights.shape), 0
+    for batch, units, _ in matched():
+        counts += statistics.members(units, np.ones(len(units)), len(counts)) @ ~np.isnan(batch.x)
+        rows += len(units)
+    gappy = counts.sum(axis=0) < (1 - FEW_GAPS) * rows
+    weights[gappy & (occupancy.smoothed(own.options, counts) < LEAST_ROWS)] = np.nan
+    for batch, units, positions in matched():
+        few = (counts < LEAST_ROWS)[units] & ~np.isnan(batch.x)
+        yield Matched(batch._replace(x=np.where(few, weights[units], batch.x)), units, positions)
 
 
 def _subset(features: Features, chosen: np.ndarray) -> Features:
@@ -159,21 +184,19 @@ def _subset(features: Features, chosen: np.ndarray) -> Features:
     return Features.of([singles[feature] for feature in chosen])
 
 
-def _features(
-    own: Parameters, summed: np.ndarray, profiles: Profiles, telling: np.ndarray
-) -> list[dict[str, Any]]:
+def _features(weights: np.ndarray, profiles: Profiles, telling: np.ndarray) -> list[dict[str, Any]]:
     """A layer of weights for each, with its rows' means and standard scores; most telling first."""
-    known, codebook, empty = profiles.features, own.codebook.numpy(), own.limits.empty.numpy()
+    known = profiles.features
     kinds = known.for_each_feature([column.kind for column in known.columns])
     names = [name for column in known.columns for name in column.features]
     means, scores, found = profiles.means, profiles.mean_scores, []
-    for feature in telling[~empty[summed[telling]]].tolist():
+    for feature in telling[~np.isnan(weights[:, telling]).all(axis=0)].tolist():
         ends = (
             (0, 1)
-            if kinds[feature] == CATEGORY and codebook[:, summed[feature]].max() > 0.5
+            if kinds[feature] == CATEGORY and np.nanmax(weights[:, feature]) > 0.5
             else (None, None)
         )
-        layer = _layer(known.prefix + names[feature], codebook[:, summed[feature]], None, *ends)
+        layer = _layer(known.prefix + names[feature], weights[:, feature], None, *ends)
         seen = profiles.seen[:-1, feature]
         layer |= {
             "kind": str(kinds[feature]),

@@ -30,8 +30,8 @@ LARGE_DATA_EPOCHS = 8
 PREVIEW_ROWS = 2000
 # So many rows can spare some for calibration, and need no trial of the model's size.
 MANY_ROWS = 40_000
-# In training, a rare class weighs this share of the largest, or it would be given up.
-RARE_WEIGHT = 0.25
+# Where it overlaps others, a class of under this share of the largest would be given up.
+MINORITY = 0.5
 
 
 class GLVQTrainer(Trainer):
@@ -48,7 +48,8 @@ class GLVQTrainer(Trainer):
         self.rows, self.validation = self._split(self._prepared(self.held))
         _, y, weight, _ = self.rows.data
         as_they_are = not (request.partial or request.class_weight or options.class_weight)
-        self.rare = calibration.rare_classes(y, weight) if as_they_are else np.zeros(0, int)
+        share = MINORITY if options.chooses_counts else calibration.RARE
+        self.rare = calibration.rare_classes(y, weight, share) if as_they_are else np.zeros(0, int)
         self.boosts = _boosts(np.bincount(y, weight, len(self.classes)), self.rare)
         self.reach = calibration.reach(
             scaling.Scaling.identity(self.held.features.width), self.rows.data.x
@@ -311,9 +312,9 @@ class GLVQTrainer(Trainer):
 
 
 def _boosts(totals: np.ndarray, rare: np.ndarray) -> np.ndarray:
-    """A factor for each class's weight. The calibration's offsets undo it."""
+    """Rare classes train with the weight of the largest. The calibration's offsets undo that."""
     factors = np.ones(len(totals))
-    factors[rare] = RARE_WEIGHT * totals.max() / totals[rare]
+    factors[rare] = totals.max() / totals[rare]
     return factors
 
 

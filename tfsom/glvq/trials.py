@@ -64,7 +64,10 @@ class Trials(NamedTuple):
                 [pool.submit(self._trial(counts, own)) for own in held] for counts in candidates
             ]
         outcomes = [concatenate([own.result() for own in folds]) for folds in running]
-        best = int(np.argmin(list(map(_brier_score, outcomes)))) if candidates[1:] else 0
+        rare = np.flatnonzero(self.boosts != 1)
+        best = (
+            int(np.argmin([_brier_score(own, rare) for own in outcomes])) if candidates[1:] else 0
+        )
         return candidates[best], outcomes[best]
 
     def _trial(self, counts: np.ndarray, held: np.ndarray) -> Callable[[], Batch]:
@@ -104,9 +107,9 @@ class Trials(NamedTuple):
         return run
 
 
-def _brier_score(outcomes: Batch) -> float:
+def _brier_score(outcomes: Batch, rare: np.ndarray) -> float:
     scores, y, weight, _ = outcomes
-    found = calibration.Outcomes(outcomes).calibration(1, None, calibration.rare_classes(y, weight))
+    found = calibration.Outcomes(outcomes).calibration(1, None, np.intersect1d(rare, y))
     errors = scipy.special.softmax(found.logits(scores), axis=1)
     errors[np.arange(len(y)), y] -= 1
     return float(np.average(np.square(errors).sum(axis=1), weights=weight))

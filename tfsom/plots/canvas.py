@@ -9,6 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import SubplotParams
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
 
 from tfsom.core.data import sampling
 from tfsom.core.data.features import CATEGORY, Expected
@@ -116,6 +117,14 @@ def color_bar(ax: Axes, image: Any, label: str, extend: str = "neither") -> Colo
     """A color bar as tall as the image, which goes away with the Axes."""
     return ax.figure.colorbar(
         image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=plain(label), extend=extend
+    )
+
+
+def as_dates(bar: Colorbar) -> None:
+    """Write seconds since 1970 as dates; with the time of day, if they span under four days."""
+    letters = 10 if np.ptp(bar.mappable.get_clim()) > 345_600 else 16
+    bar.formatter = FuncFormatter(
+        lambda seconds, _: str(np.datetime64(int(seconds), "s")).replace("T", " ")[:letters]
     )
 
 

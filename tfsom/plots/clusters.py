@@ -50,6 +50,8 @@ def cluster_heatmap(
     """
     own, ax = som.snapshot(), canvas.axes(ax)
     groups, rows = Groups.of(own.annotations.required("clusters")), canvas.rows(som, x)
+    if not len(groups.names):
+        raise ValueError("No unit of the map is in a cluster.")
     profiles = Profiles.of(own, own.matched(rows.batches()), groups.numbers)
     chosen = np.sort(profiles.telling(MOST_FEATURES)).tolist() if features is None else features
     columns, names = canvas.columns(som, chosen)

@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patheffects import withStroke
 
 from tfsom.core.data import tables
-from tfsom.core.data.features import NUMBER
+from tfsom.core.data.features import NUMBER, TIME
 from tfsom.plots import canvas, cells, colors
 from tfsom.plots.colors import Scale
 from tfsom.som.analysis.annotations import Groups
@@ -67,7 +67,9 @@ def scatter(
     else:
         scale = Scale.of(column.data, cmap, vmin, vmax)
         artist = dots(c=column.data[shown], **scale.style)
-        canvas.color_bar(ax, artist, y if isinstance(y, str) else "", scale.extend)
+        bar = canvas.color_bar(ax, artist, y if isinstance(y, str) else "", scale.extend)
+        if column.kind == TIME:
+            canvas.as_dates(bar)
     cells.frame(ax, som.grid)
     ax.set(title="Rows", xlabel="column", ylabel="row")
     return ax

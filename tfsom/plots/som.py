@@ -1,6 +1,5 @@
 """Pictures of a self-organizing map."""
 
-import functools
 import math
 import textwrap
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from tfsom.core.data.features import TIME
 from tfsom.core.data.values import is_missing, unmasked
@@ -154,7 +153,7 @@ def component_planes(
         bar = canvas.color_bar(panel, plane, "", scale.extend)
         bar.locator = MaxNLocator(3)
         if column in times:
-            bar.formatter = FuncFormatter(functools.partial(_date, np.ptp(weights[:, column])))
+            canvas.as_dates(bar)
         bar.ax.tick_params(labelsize=0.85 * size, length=2, pad=1)
         bar.ax.yaxis.get_offset_text().set_fontsize(0.7 * size)
         panel.set_title(
@@ -168,11 +167,6 @@ def component_planes(
     ax.set_axis_off()
     ax.set_title("Component planes")
     return ax
-
-
-def _date(span: float, seconds: float, _: Any) -> str:
-    """With the time of day, if the `span` is under four days."""
-    return str(np.datetime64(int(seconds), "s")).replace("T", " ")[: 10 if span > 345_600 else 16]
 
 
 def codebook_tiles(

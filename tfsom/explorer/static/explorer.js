@@ -60,7 +60,7 @@ class Explorer {
       `${sampled ? "A sample of " : ""}${counted(total, "row")} on ${grid.m} × ${grid.n} units${joined}.${some}`;
     byId("holds").textContent = examples
       ? "This page holds some rows of the data."
-      : "This page holds no single rows.";
+      : "This page holds means and weights, but no single rows.";
   }
 
   listPlanes() {

@@ -55,13 +55,15 @@ class UnitSet {
     const texts = pairs.map(([name, share]) =>
       share < 1 ? `${name} (${format(share, "category")})` : name,
     );
-    return element("p", { className: "faint" }, `${layer.name}: ${texts.join(", ")}`);
+    return element("p", { className: "faint" }, `${layer.name} of its units: ${texts.join(", ")}`);
   }
 
   effects() {
     const telling = this.data
       .profile(this.units)
-      .filter(({ strength }) => strength >= this.data.leastEffect);
+      .filter(({ strength }) => strength >= this.data.leastEffect)
+      // A few wild values can move a mean to the other side of most of the rows.
+      .filter(({ mean, others, effect }) => (mean - others) * effect > 0);
     const lines = telling.slice(0, SHOWN_EFFECTS).map(({ feature, mean, others, effect }) => {
       const length = 50 * Math.min(Math.abs(effect) / LONGEST_BAR, 1);
       const bar = element("i", {
@@ -72,10 +74,13 @@ class UnitSet {
         (effect > 0 ? "+" : "−") + Math.abs(effect).toFixed(1),
         element("span", { className: "effect" }, bar),
       ];
+      // Enough digits to show two of the difference.
+      const needed = Math.floor(Math.log10(Math.abs(mean / (mean - others))) + 2.5);
+      const digits = Math.min(Math.max(needed, 4), 12);
       return [
         breakable(feature.name),
-        format(mean, feature.kind),
-        format(others, feature.kind),
+        format(mean, feature.kind, digits),
+        format(others, feature.kind, digits),
         difference,
       ];
     });

@@ -44,14 +44,15 @@ const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const DAY = 86400;
 
 /** A value of a column's `kind`, as a person would write it. That of a category is a share. */
-function format(value, kind = "number") {
+function format(value, kind = "number", digits = 4) {
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return "–";
   if (kind === "category") return `${(100 * size).toFixed(size > 0.0005 && size < 0.1 ? 1 : 0)}%`;
   if (kind === "time") return isoTime(value).slice(0, 16).replace(" 00:00", "");
   if (kind === "duration") return size < DAY ? `${format(value)} s` : `${format(value / DAY)} days`;
   if (size >= 1e12 || (size > 0 && size < 1e-4)) return value.toExponential(2);
-  return size >= 1000 ? WHOLE.format(value) : String(Number(value.toPrecision(4)));
+  if (size >= 10 ** (digits - 1)) return WHOLE.format(value);
+  return String(Number(value.toPrecision(digits)));
 }
 
 function isoTime(seconds) {

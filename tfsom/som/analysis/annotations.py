@@ -57,7 +57,7 @@ class Annotations:
     clusters: Any = None  # (m, n): int, or objects if they have names
     labels: Any = None  # (m, n) objects
     threshold: float | None = None  # of the anomaly score
-    linkage: str | None = None  # that found the clusters
+    method: Any = None  # that found the clusters: a linkage, or a clusterer, which is not saved
     training_rows: TrainingRows = dataclasses.field(default_factory=TrainingRows)
 
     def required(self, name: str) -> Any:
@@ -76,7 +76,8 @@ class Notes(SavedValue):
     def save_own_variables(self, store: Any) -> None:
         own = self.value
         lists = [None if grid is None else grid.tolist() for grid in (own.clusters, own.labels)]
-        text = json.dumps([*lists, own.threshold, own.linkage, *own.training_rows], default=_plain)
+        linkage = own.method if isinstance(own.method, str) else None
+        text = json.dumps([*lists, own.threshold, linkage, *own.training_rows], default=_plain)
         store["json"] = np.frombuffer(text.encode(), np.uint8)
 
     def load_own_variables(self, store: Any) -> None:

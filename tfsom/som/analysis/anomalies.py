@@ -7,14 +7,17 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from tfsom.core.data import fingerprints
 from tfsom.core.data.features import CATEGORY, TIME
 from tfsom.core.data.rows import Batch
-from tfsom.som import matching
+from tfsom.som import matching, occupancy
 from tfsom.som.analysis import quality, statistics
 from tfsom.som.parameters import Parameters
 
 # A row also changed which other rows its unit won, which the formula for one mean overlooks.
 FEEDBACK = 0.4
+# Among more rows, one has no pull on its unit that would matter.
+MOST_LEFT_OUT = 2**20
 MOST_NAMED = 3
 # A column is named if it adds at least this share of what the oddest one adds to the distance.
 LEAST_SHARE = 0.4
@@ -22,31 +25,42 @@ LEAST_SHARE = 0.4
 
 def threshold(own: Parameters, batches: Iterable[Batch], rate: float) -> float:
     """The score that this share of new rows would exceed, if they were like these."""
-    known, rows = own.annotations.training_rows, 0
-    found = np.zeros(len(known.hashes), bool)
-    as_new, as_trained = statistics.DistanceCounts(), statistics.DistanceCounts()
+    counts, parts, rows = statistics.DistanceCounts(), [], 0
+    count, power = min(2, len(own.mass)), 1 if own.space.metric.directional else 0.5
     for batch in map(Batch.weighed, batches):
-        found, rows = found | known.found_in(batch.x), rows + len(batch.x)
-        count, v = min(2, len(own.mass)), batch.value_weight
+        v = batch.value_weight
         units = np.asarray(matching.best_units(batch.x, own.codebook, own.space_for(v), count, v))
         if len(kept := np.flatnonzero((units[:, 0] >= 0) & (batch.weight > 0))):
-            batch, units = batch.take(kept), units[kept]
+            batch, units, rows = batch.take(kept), units[kept], rows + len(kept)
             squared = own.squared_to(batch, units)
-            left_out = np.min(squared * _stretch(own, units, batch.weight) ** 2, axis=1)
-            power = 1 if own.space.metric.directional else 0.5
-            as_new.add(squared[:, 0] ** power, batch.weight)
-            as_trained.add(left_out**power, batch.weight)
-    if not as_new.counts.any():
+            counts.add(squared[:, 0] ** power, batch.weight)
+            if rows <= MOST_LEFT_OUT:
+                parts.append((fingerprints.short_hashes(batch.x), units, squared, batch.weight))
+    if not rows:
         raise quality.nothing_to_measure()
-    return as_new.mixed_with(as_trained, known.share_of(rows, found)).upper_quantile(rate)
+    if rows <= MOST_LEFT_OUT and np.any(own.mass):
+        hashes, units, squared, weight = map(np.concatenate, zip(*parts, strict=True))
+        trained, covered = own.annotations.training_rows.overlap(hashes)
+        if trained:
+            # A row is left out together with its copies.
+            copies = np.unique(hashes, return_inverse=True)[1]
+            shares = np.bincount(copies, weight)[copies] / weight.sum() * covered / trained
+            left_out = np.min(squared * _stretch(own, units, shares) ** 2, axis=1)
+            counts.counts *= 1 - trained
+            counts.add(left_out**power, trained * weight)
+    return counts.upper_quantile(rate)
 
 
-def _stretch(own: Parameters, units: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """A mean of mass M lies M / (M − h) times as far from a row, were its part h left out."""
-    options, mass = own.options, own.mass.numpy()[units]
+def _stretch(own: Parameters, units: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A mean of mass M lies M / (M − h) times as far from a row, were its part h left out.
+
+    `shares` are the rows' of all the weight that the map was trained on.
+    """
+    options, mass = own.options, own.mass.numpy()
+    total = np.sum(mass / occupancy.smoothed(options, np.ones((len(mass), 1)))[:, 0])
     apart = tf.constant(options.grid.squared_distance(units[:, :1], units), tf.float64)
     near = options.neighborhood_function.strength(apart, np.float64(options.final_radius))
-    part = near.numpy() * weight[:, None] / np.where(mass > 0, mass, np.inf)
+    part = near.numpy() * total * shares[:, None] / np.where(mass > 0, mass, np.inf)[units]
     part = part.clip(max=0.99)
     return 1 / (1 - part * (1 + FEEDBACK * (1 - part) ** 2))
 

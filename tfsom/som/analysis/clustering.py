@@ -31,7 +31,7 @@ class ClusterMethods(UnitMethods):
             named = any(isinstance(item, str) for item in grid.flat)
             convert = (lambda item: None if item in (None, -1) else str(item)) if named else _number
             grid = np.vectorize(convert, [object if named else int])(grid)
-        self._annotate(clusters=grid, linkage=None)
+        self._annotate(clusters=grid, method=None)
 
     @property
     def cluster_names(self) -> list[Any] | None:
@@ -46,13 +46,15 @@ class ClusterMethods(UnitMethods):
         notes = self.snapshot().annotations
         numbers, old = Groups.of(notes.required("clusters"))
         if isinstance(names, Mapping):
-            if unknown := [key for key in names if key not in old.tolist()]:
-                raise ValueError(f"The map has no cluster {unknown[0]!r}, but {old.tolist()}.")
-            names = [names.get(key, key) for key in old.tolist()]
+            keys, names = list(map(str, old)), {str(key): name for key, name in names.items()}
+            if unknown := [key for key in names if key not in keys]:
+                raise ValueError(f"The map has no cluster {unknown[0]!r}, but {keys}.")
+            names = [names.get(key, key) for key in keys]
         if isinstance(names, str) or len(names) != len(old):
             raise ValueError(f"The map has {len(old)} clusters to name. Received: {names!r}")
-        self.unit_clusters = np.array([*names, None], object)[numbers]
-        self._annotate(linkage=notes.linkage)
+        texts = [None if name is None else str(name) for name in names]
+        self.unit_clusters = np.array([*texts, None], object)[numbers]
+        self._annotate(method=notes.method)
 
     def cluster_units(
         self,
@@ -75,7 +77,7 @@ class ClusterMethods(UnitMethods):
         """
         own, linkage = self.snapshot(), clusters.check(how, linkage, x is not None)
         found = clusters.cluster(own, self._graph(own, x, sample_weight), how, linkage)
-        self._annotate(clusters=self._shaped(found), linkage=linkage)
+        self._annotate(clusters=self._shaped(found), method=linkage or how)
         return self.notes.value.clusters
 
     def cluster_scores(
@@ -99,11 +101,13 @@ class ClusterMethods(UnitMethods):
         """A table that says how well each cluster recurs in maps of other seeds and other rows.
 
         Each of the `runs` fits a map on a random 80% of up to 100,000 rows, and finds as many
-        clusters. `stability` is the mean Jaccard similarity to the closest one: above 0.75 a
-        cluster is stable, and below 0.6 doubtful. `recovered` is the share of runs above 0.75.
+        clusters in the same way. `stability` is the mean Jaccard similarity to the closest one:
+        above 0.75 a cluster is stable, and below 0.6 doubtful. `recovered` is the share of runs
+        above 0.75. Clusters that were assigned, or loaded after a scikit-learn clusterer found
+        them, are compared with those by density.
         """
         own, rng = self.snapshot(), np.random.default_rng(self.seed or 0)
-        groups, linkage = self._groups(own, "cluster"), own.annotations.linkage or "density"
+        groups, method = self._groups(own, "cluster"), own.annotations.method or "density"
         every = self._read(x, None, sample_weight)
         rows = sampling.fixed_sample(every, stability.MOST_ROWS)
         found = groups.of_units(self._by_rows(own.bmus, rows))
@@ -117,7 +121,8 @@ class ClusterMethods(UnitMethods):
                 other.fit(part, verbose=0)
                 graph = UnitGraph.of_rows(theirs := other.snapshot(), part)
                 count = min(len(np.unique(found[found >= 0])), np.count_nonzero(graph.hits))
-                grid = clusters.cluster(theirs, graph, max(count, 1), linkage)
+                how = (max(count, 1), method) if isinstance(method, str) else (method, None)
+                grid = clusters.cluster(theirs, graph, *how)
                 yield Groups.of(grid).of_units(other.predict(rows))
 
         weight = rows.data.weighed().weight

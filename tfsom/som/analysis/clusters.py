@@ -12,6 +12,7 @@ import sklearn
 
 from tfsom.core import checks
 from tfsom.som.analysis import merging, statistics
+from tfsom.som.analysis.annotations import Groups
 from tfsom.som.analysis.links import UnitGraph
 from tfsom.som.parameters import Parameters
 
@@ -48,14 +49,13 @@ def cluster(own: Parameters, graph: UnitGraph, how: Any, linkage: str | None) ->
     if linkage is None:
         occupied, found = graph.hits > 0, np.zeros(len(graph.hits), int)
         found[occupied] = sklearn.clone(how).fit_predict(graph.points[occupied])
-        return found[own.most_similar(occupied)]
-    if how is None:
+        found = found[own.most_similar(occupied)]
+    elif how is None:
         tree = without_outliers(own, graph, linkage)
         found = tree.clusters(tree.best)
     else:
         found = Hierarchy(own, graph, linkage).clusters(int(how))
-    _, first, found = np.unique(found, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[found]
+    return Groups.of(np.where(found < 0, np.array(None), found)).numbers
 
 
 def without_outliers(own: Parameters, graph: UnitGraph, linkage: str) -> "Hierarchy":

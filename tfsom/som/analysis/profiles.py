@@ -108,7 +108,11 @@ class Profiles(NamedTuple):
                 column = self.features.columns[owner := owners[feature]]
                 place = feature - self.features.spans[owner].start
                 # "Not this level" says less than the level that it has instead.
-                if column.kind != CATEGORY or effects[feature] > 0 or len(column.features) == 1:
+                telling = (
+                    column.kind != CATEGORY or effects[feature] > 0 or len(column.features) == 1
+                )
+                # A few wild values can move a mean to the other side of most of the rows.
+                if telling and effects[feature] * (means[feature] - others[feature]) > 0:
                     pair = means[feature], others[feature]
                     named.setdefault(owner, _distinction(column, place, effects[feature], *pair))
             texts.append("; ".join(self.features.prefix + text for text in named.values()))
@@ -125,13 +129,18 @@ def as_text(value: Any, kind: str, digits: int = 4) -> str:
         return str(np.datetime64(round(value), "s")).replace("T", " ")[:16].removesuffix(" 00:00")
     if kind == DURATION:
         return f"{value / 86400:.3g} days" if abs(value) >= 86400 else f"{value:.4g} s"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.{digits}g}"
+    whole = 10 ** max(digits - 1, 3) <= abs(value) < 1e12
+    return f"{value:,.0f}" if whole else f"{value:,.{digits}g}"
 
 
 def _distinction(column: Column, place: int, effect: float, mean: float, others: float) -> str:
     way = ("early", "late") if column.kind == TIME else ("low", "high")
     name = column.features[place] + ("" if column.kind == CATEGORY else f" {way[int(effect > 0)]}")
-    return f"{name} ({as_text(mean, column.kind)} vs {as_text(others, column.kind)})"
+    # Enough digits to show two of the difference.
+    digits = int(np.clip(np.log10(max(abs(mean), abs(others)) / abs(mean - others)) + 2.5, 4, 12))
+    return (
+        f"{name} ({as_text(mean, column.kind, digits)} vs {as_text(others, column.kind, digits)})"
+    )
 
 
 def _others(sums: np.ndarray) -> np.ndarray:

@@ -115,11 +115,6 @@ class DistanceCounts:
         octaves = np.log2(np.maximum(distance, np.finfo(float).tiny)) + OCTAVES
         np.add.at(self.counts, (octaves * BINS_AN_OCTAVE).astype(int), weight)
 
-    def mixed_with(self, other: "DistanceCounts", share: float) -> "DistanceCounts":
-        mixed = DistanceCounts()
-        mixed.counts = (1 - share) * self.counts + share * other.counts
-        return mixed
-
     def upper_quantile(self, share: float) -> float:
         """The distance that at most `share` of the weight exceeds, rounded up by at most 0.14%."""
         last = np.searchsorted(np.cumsum(self.counts), (1 - share - 1e-12) * self.counts.sum())

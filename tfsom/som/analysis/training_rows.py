@@ -23,13 +23,10 @@ class TrainingRows(NamedTuple):
         kept = [self.hashes[place] for place in _spread(len(self.hashes), most - count)]
         return TrainingRows(kept + fingerprints.short_hashes(new).tolist(), self.total + total)
 
-    def found_in(self, x: np.ndarray) -> np.ndarray:
-        """Which of the `hashes` belong to one of these rows."""
-        return np.isin(self.hashes, fingerprints.short_hashes(x))
-
-    def share_of(self, rows: int, found: np.ndarray) -> float:
-        """The share of training rows among so many, in which these of the `hashes` were found."""
-        return min(float(found.mean()) * self.total / rows, 1) if len(self.hashes) else 0
+    def overlap(self, hashes: np.ndarray) -> tuple[float, float]:
+        """The share of these rows that were trained on, and that of all training rows here."""
+        covered = float(np.isin(self.hashes, hashes).mean()) if len(self.hashes) else 0.0
+        return min(covered * self.total / len(hashes), 1), covered
 
 
 def _spread(total: int, count: int) -> np.ndarray:
