@@ -24,11 +24,14 @@ setup(
     install_requires=(here / "requirements.txt").read_text(encoding="utf-8"),
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
+        "onnx": ["tf2onnx>=1.17"],
         "dev": [
+            "ai-edge-litert",
             "hypothesis",
             "mkdocs",
             "mkdocstrings[python]",
             "mypy",
+            "onnxruntime",
             "pandas",
             "playwright",
             "polars",
@@ -36,6 +39,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "tf2onnx>=1.17",
             "threadpoolctl",
         ],
     },

@@ -101,6 +101,6 @@ def test_links_modes_and_other_files_stay(som, tmp_path):
 
 
 def test_other_formats_are_refused(som, tmp_path):
-    with pytest.raises(ValueError, match=r"`format` must be .*'onnx'"):
-        som.export(tmp_path / "m.onnx", format="onnx")
+    with pytest.raises(ValueError, match=r"`format` must be .*'openvino'"):
+        som.export(tmp_path / "m.xml", format="openvino")
     assert list(tmp_path.iterdir()) == []

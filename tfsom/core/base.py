@@ -13,12 +13,13 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
-from tfsom.core import checks, files, garbage_collection, graphs, saving
+from tfsom.core import checks, devices, files, garbage_collection, graphs, saving
 from tfsom.core.data import tables, tensors
 from tfsom.core.data.features import Expected, Features
 from tfsom.core.data.matrices import as_matrix
 from tfsom.core.data.values import unmasked
 from tfsom.core.distribute import workers
+from tfsom.core.export import formats, portable
 from tfsom.core.layers import SavedValue
 
 
@@ -227,23 +228,79 @@ class BaseModel(keras.Model):
     def export(
         self,
         filepath: files.Path,
-        format: str = "tf_saved_model",
+        format: str | None = None,
         *,
         input_signature: Any = None,
+        by_name: bool = False,
+        opset_version: int | None = None,
         verbose: bool | None = None,
-        **keywords: Any,
     ) -> None:
-        """Write a SavedModel whose `serve` takes the given `input_signature`.
+        """Write the model for serving. A failed export leaves an earlier file whole.
 
-        By default that is float32 rows or, if the model reads text or times, a dict of columns.
+        Args:
+            filepath: the file or, for a SavedModel, the folder.
+            format: "tf_saved_model", "litert" or "onnx". By default a path that ends in `.tflite`
+                or `.onnx` gets that format, and any other a SavedModel.
+            input_signature: what it takes, as a list of `tf.TensorSpec`s. By default float32 rows,
+                or float64 ones if a column lies too far from 0 for float32. A model that reads
+                text or times takes a dict of columns.
+            by_name: take one input for each column of the table that the model was fitted on.
+            opset_version: of an ONNX file; by default its converter's.
+            verbose: print what the file takes; True by default.
         """
-        checks.choice("format", format, ["tf_saved_model"])
-        signature = input_signature or [tensors.signature(self.features)]
-        if self._writes(filepath, "", overwrite=True):
-            with files.replacing(filepath) as draft, self._parameter_lock:
-                super().export(str(draft), input_signature=signature, verbose=False, **keywords)
-            if verbose or verbose is None:
-                print(f"Saved a SavedModel at {filepath}. Its `serve` takes {signature}.")
+        format, _ = formats.chosen(format, filepath), self.features
+        if by_name and input_signature:
+            raise ValueError("Give `by_name` or `input_signature`, and not both.")
+        if opset_version is not None and format != devices.ONNX:
+            raise ValueError(f"`opset_version` is for ONNX, but the format is {format!r}.")
+        if not self._writes(filepath, ".tflite" * (format == devices.LITERT), overwrite=True):
+            return
+        with self._parameter_lock:
+            signatures = [input_signature] if input_signature else self._signatures(format, by_name)
+            if format == formats.SAVED_MODEL:
+                with files.replacing(filepath) as draft:
+                    formats.write_saved_model(draft, self, self._served, signatures)
+            else:
+                content = self._converted(format, signatures[0], opset_version)
+                with files.replacing(filepath) as draft:
+                    draft.write_bytes(content)
+        if verbose or verbose is None:
+            inputs = formats.in_words(signatures[0])
+            print(f"Saved {formats.NAMES[format]} at {filepath}. It takes {inputs}.")
+
+    def _signatures(self, format: str, by_name: bool) -> list[Any]:
+        """What an export takes by default, and what else a SavedModel's `serve` takes."""
+        features = self.features
+        if format == formats.SAVED_MODEL and (by_name or features.encoding):
+            dtypes = [tf.float64]
+        else:
+            dtypes = [tf.float64, tf.int64] * self._needs_float64() + [tf.float32]
+        return [[tensors.signature(features, dtype, by_name)] for dtype in dtypes]
+
+    def _converted(self, format: str, signature: Any, opset_version: int | None) -> bytes:
+        """The content of a LiteRT or an ONNX file."""
+        model, expected = self._portable(), self._expected(self.features)
+        spec = formats.only_input(signature)
+        portable.check(model, expected, format, self.snapshot().outputs)
+        serve = portable.function(model, expected, format)
+        if format == devices.LITERT:
+            return formats.as_litert(serve, spec)
+        return formats.as_onnx(serve, spec, opset_version)
+
+    def _served(self, x: Any) -> dict[str, tf.Tensor]:
+        """The outputs of a SavedModel."""
+        return self(x)
+
+    def _portable(self) -> portable.Portable:
+        """The model as LiteRT and ONNX can run it."""
+        raise ValueError(
+            f"A {type(self).__name__} cannot be exported for LiteRT or ONNX, whose files take only "
+            "numbers. Export a SavedModel."
+        )
+
+    def _needs_float64(self) -> bool:
+        """Whether float32 rows would blur a feature."""
+        return False
 
     def _writes(self, path: files.Path, ending: str, overwrite: bool) -> bool:
         """Whether this worker writes the file, if the path will do."""

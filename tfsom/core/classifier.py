@@ -1,16 +1,16 @@
 """What the classifiers share: classes, labels and probabilities from scores, and accuracy."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import graphs, labels
+from tfsom.core import devices, graphs, labels
 from tfsom.core.calibration import Calibration, Confidence
 from tfsom.core.checks import DataError
 from tfsom.core.data.rows import Batch, Rows
+from tfsom.core.export import float64, portable
 from tfsom.core.numeric import NumericModel
 from tfsom.core.scaling import Scaling
 from tfsom.core.training.trainer import Logs, Request, mean_loss_and_accuracy, tally
@@ -31,16 +31,27 @@ class Classifier(NumericModel):
         return self.snapshot().classes.copy()
 
     def predict(self, x: Any, *, batch_size: int | None = None, verbose: Any = None) -> np.ndarray:
-        """The label of each row. `verbose` is taken as in Keras, and unused."""
+        """The label of each row, masked if it has no values. `verbose` is unused."""
         own = self.snapshot()
-        best = self._by_rows(functools.partial(_best, own), x, batch_size, len(own.classes))
-        return own.classes[best]
+
+        def decide(rows: np.ndarray) -> np.ndarray:
+            return np.c_[_best(own, rows), own.limits.lacks_values(rows)]
+
+        best, empty = self._by_rows(decide, x, batch_size, len(own.classes)).T
+        return np.ma.masked_array(own.classes[best], empty) if empty.any() else own.classes[best]
 
     def predict_proba(self, x: Any, *, batch_size: int | None = None) -> np.ndarray:
-        """Calibrated probabilities, (rows, classes), in the order of `classes`."""
+        """Calibrated probabilities, (rows, classes), in the order of `classes`.
+
+        They are NaN for a row that has no values.
+        """
         own = self.snapshot()
-        width = len(own.classes) + len(own.scaling.mean)
-        return self._by_rows(lambda rows: _answers(own, rows)[1], x, batch_size, width)
+
+        def probabilities(rows: np.ndarray) -> Any:
+            found, empty = _answers(own, rows)[1], own.limits.lacks_values(rows)
+            return np.where(empty[:, None], np.nan, found) if empty.any() else found
+
+        return self._by_rows(probabilities, x, batch_size, len(own.classes) + len(own.scaling.mean))
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The share of rows that get their own label."""
@@ -79,17 +90,45 @@ class Classifier(NumericModel):
         super().build_from_config(config | {"classes": labels.from_config(config["classes"])})
 
 
-def outputs(parameters: Any, x: tf.Tensor) -> dict[str, tf.Tensor]:
-    """A classifier's `label` and `probabilities`, in TensorFlow ops."""
+def outputs(parameters: Any, x: tf.Tensor, scaling: Any = None) -> dict[str, tf.Tensor]:
+    """A classifier's `label` and `probabilities`, in TensorFlow ops.
+
+    A row with no values, or with infinity, gets a blank label and NaN. `scaling` is the
+    calibration's, if that differs from the scores'.
+    """
     classes = parameters.classes
     shape = [x.shape[0], len(classes)]
-    logits, probabilities = (tf.ensure_shape(own, shape) for own in _answers(parameters, x))
-    # A tensor holds numbers and text; other labels come out as their text.
-    names = classes.astype(str) if classes.dtype.kind in "OMm" else classes
+    logits, probabilities = (
+        tf.ensure_shape(own, shape) for own in _answers(parameters, x, scaling)
+    )
+    empty = tf.ensure_shape(parameters.limits.lacks_values(x), shape[:1])
+    blank = empty | portable.has_infinity(x) | ~tf.reduce_any(logits > -np.inf, axis=1)
+    best = tf.where(blank, np.int64(len(classes)), tf.argmax(logits, axis=1))
+    names = labels.with_blank(classes, wide=bool(devices.current().runtime))
     return {
-        "label": tf.gather(names, tf.argmax(logits, axis=1)),
-        "probabilities": probabilities,
+        "label": float64.gather(names, best),
+        "probabilities": tf.where(blank[:, None], tf.constant(np.nan, logits.dtype), probabilities),
     }
+
+
+def of_mean_row(parameters: Any) -> np.ndarray:
+    """The probabilities of a row whose values are all filled in, (classes,)."""
+    return _answers(parameters, np.asarray(parameters.limits.fill)[None])[1].numpy()[0]
+
+
+def as_portable(
+    parameters: Any, centred: Any, origin: np.ndarray, examples: np.ndarray, remedy: str
+) -> portable.Portable:
+    """The `centred` parameters give the same scores for rows less `origin`."""
+    return portable.Portable(
+        lambda own, x: outputs(own[0], x, own[1]),
+        (centred, parameters.scaling.shifted(origin)),
+        origin,
+        examples,
+        checked="probabilities",
+        scale=1,
+        remedy=remedy,
+    )
 
 
 def _best(parameters: Any, x: np.ndarray) -> np.ndarray:
@@ -101,9 +140,9 @@ def _highest(parameters: Any, scores: np.ndarray) -> np.ndarray:
     return (scores + offsets / sharpness if offsets.any() else scores).argmax(axis=1)
 
 
-def _answers(parameters: Any, x: Any) -> tuple[tf.Tensor, tf.Tensor]:
+def _answers(parameters: Any, x: Any, scaling: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
     """The logits and the probabilities."""
-    own = parameters.scaling, parameters.calibration
+    own = scaling or parameters.scaling, parameters.calibration
     return _calibrated(parameters.scores(x), parameters.limits.compressed(x), *own)
 
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 _KEY = "tfsom.device"
+LITERT, ONNX = "litert", "onnx"
 
 
 class Device(NamedTuple):
@@ -15,6 +17,8 @@ class Device(NamedTuple):
     gpu: bool = False
     #: Whether float32 products round their inputs to a 10-bit mantissa.
     tf32: bool = False
+    #: LITERT or ONNX in a graph that is exported for them. Its weights are float32 constants.
+    runtime: str = ""
 
 
 CPU, UNKNOWN = Device(), Device(known=False)
@@ -44,6 +48,15 @@ def named(device: str) -> Device:
 def build_for(device: Device) -> None:
     """Make `device` the current one of the graph that is being traced, and of those inside it."""
     tf.compat.v1.add_to_collection(_KEY, device)
+
+
+@contextlib.contextmanager
+def exporting(runtime: str) -> Iterator[None]:
+    """Build the graph that is being traced for this runtime."""
+    build_for(Device(known=False, runtime=runtime))
+    yield
+    # A converter would try to save the entry, and warn.
+    tf.compat.v1.get_default_graph().clear_collection(_KEY)
 
 
 def scope(device: str | None) -> Any:

@@ -63,6 +63,8 @@ def traced(
             return _input(value.dtype, value.ndim)
 
         device = devices.current()
+        if device.runtime:  # Its converter needs to see the shapes and the constants.
+            return function(*map_tuples(as_tensor, arguments))
         concrete = graph(map_tuples(describe, arguments), device)
         if differentiable or device.gpu or not tf.executing_eagerly():
             return concrete(*tensors)

@@ -72,6 +72,23 @@ def encode(y: Any, classes: np.ndarray) -> np.ndarray:
     return np.searchsorted(classes, y).astype(np.int32)
 
 
+def with_blank(names: np.ndarray, wide: bool = False) -> np.ndarray:
+    """Labels in a type that a tensor holds, followed by the blank that stands for no label.
+
+    The blank is "" for text, NaN for real numbers, and −1 or the next integer below all labels.
+    With `wide`, integers and truth values become int64. Without, they keep their type.
+    """
+    if names.dtype.kind == "f":
+        return np.append(names, np.nan).astype(np.float64 if wide else names.dtype)
+    if names.dtype.kind == "b" and not wide:
+        return np.append(names, False)
+    if names.dtype.kind in "biu":
+        numbers = names.astype(np.int64)
+        numbers = np.append(numbers, numbers.min(initial=0) - 1)
+        return numbers if wide else numbers.astype(names.dtype)
+    return np.append(names, b"") if names.dtype.kind == "S" else np.append(names.astype(str), "")
+
+
 def confusion(outcomes: Iterable[tuple[Any, Any, Any]], size: int) -> np.ndarray:
     """(size, size) weights, from batches of (true positions, predicted ones, weight or None)."""
     counts = np.zeros(size * size)

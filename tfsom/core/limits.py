@@ -39,6 +39,20 @@ class Limits(NamedTuple):
         """Which features had no values."""
         return self.low > self.high
 
+    def shifted(self, origin: Any) -> "Limits":
+        """The same for rows from which `origin` has been subtracted."""
+        return Limits(*(own - origin for own in self))
+
+    def lacks_values(self, x: Any) -> Any:
+        """Which rows have only NaN in the features that have a say."""
+        if not isinstance(x, np.ndarray):
+            return _lacks_values(x, self)
+        # One column clears most rows.
+        found = np.isnan(x[:, np.argmax(np.asarray(self.low) < np.asarray(self.high))])
+        if found.any():
+            found[found] = _lacks_values(x[found], self).numpy()
+        return found
+
     def clipped(self, x: Any) -> Any:
         """Each value moved to the nearest limit, in the type of x. NaN stays."""
         if isinstance(x, np.ndarray):
@@ -53,9 +67,9 @@ class Limits(NamedTuple):
         return tf.where(self.low < self.high, inside, fill)
 
     def excess(self, x: tf.Tensor) -> tf.Tensor:
-        """±k · log(1 + |x − clipped| / k) for the knee k; 0 for NaN. x is float64."""
+        """±k · log(1 + |x − clipped| / k) for the knee k; 0 for NaN. x has their type."""
         beyond, knee = x - self.clipped(x), self._knee()
-        beyond = tf.where(tf.math.is_nan(beyond) | (self.low >= self.high), np.float64(0), beyond)
+        beyond = tf.where(tf.math.is_nan(beyond) | (self.low >= self.high), _like(x, 0), beyond)
         return tf.sign(beyond) * knee * tf.math.log1p(tf.abs(beyond) / knee)
 
     def compressed(self, x: Any) -> Any:
@@ -85,15 +99,25 @@ class Limits(NamedTuple):
 
     def _knee(self) -> tf.Tensor:
         width = KNEE * (self.high - self.low)
-        return tf.where((width > 0) & (width < np.inf), width, np.float64(1))
+        return tf.where((width > 0) & (width < np.inf), width, _like(width, 1))
 
 
 def _compressed(x: tf.Tensor, limits: Limits) -> tf.Tensor:
-    x = tf.cast(x, tf.float64)
+    x = tf.cast(x, limits.fill.dtype)
     return tf.where(tf.math.is_nan(x), limits.fill, limits.clipped(x) + limits.excess(x))
 
 
 _compressed_values = graphs.lean(_compressed)
+
+
+@graphs.lean
+def _lacks_values(x: tf.Tensor, limits: Limits) -> tf.Tensor:
+    counted = limits.low < limits.high
+    return ~tf.reduce_any(counted & ~tf.math.is_nan(x), axis=1) & tf.reduce_any(counted)
+
+
+def _like(values: Any, number: float) -> tf.Tensor:
+    return tf.constant(number, values.dtype)
 
 
 class FeatureLimits(AddedWeights):

@@ -8,7 +8,8 @@ from tfsom.core.checks import DataError
 from tfsom.core.data.features import CATEGORY, LEFT_OUT, TIME
 from tfsom.core.data.rows import Rows
 from tfsom.core.data.sparse import SparseRows
-from tfsom.core.limits import FeatureLimits
+from tfsom.core.export import portable
+from tfsom.core.limits import FeatureLimits, Limits
 from tfsom.core.model import Model
 from tfsom.core.scaling import Standardizer
 
@@ -56,6 +57,13 @@ class NumericModel(Model):
         return self._by_rows(
             lambda rows, *_: rows.toarray() if hasattr(rows, "toarray") else rows, x
         )
+
+    def _portable(self) -> portable.Portable:
+        return self.snapshot().as_portable()
+
+    def _needs_float64(self) -> bool:
+        limits = Limits(*self.limits.get_weights())
+        return portable.needs_float64(self._portable(), limits, self._expected(self.features))
 
     def _standardization(self) -> Standardization:
         with self._parameter_lock:

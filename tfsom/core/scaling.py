@@ -38,10 +38,15 @@ class Scaling(NamedTuple):
             scale[span] = max(np.sqrt(variance[span].sum()), LEAST_CATEGORY_SCALE)
         return Scaling(self.mean, scale)
 
-    def __call__(self, x: tf.Tensor, dtype: tf.DType = tf.float64) -> tf.Tensor:
-        # In float64 throughout, so that neither an offset nor an extreme scale costs digits.
-        centred = distances.centred(tf.cast(x, tf.float64), self.mean, tf.float64)
-        return tf.cast(centred / self.scale, dtype)
+    def shifted(self, origin: Any) -> "Scaling":
+        """The same for rows from which `origin` has been subtracted."""
+        return Scaling(self.mean - origin, self.scale)
+
+    def __call__(self, x: tf.Tensor, dtype: tf.DType | None = None) -> tf.Tensor:
+        # In the mean's type throughout, so that neither an offset nor a scale costs digits.
+        wide = self.mean.dtype
+        centred = distances.centred(tf.cast(x, wide), self.mean, wide)
+        return tf.cast(centred / self.scale, dtype or wide)
 
 
 class Moments(NamedTuple):

@@ -11,12 +11,13 @@ from tfsom.core import calibration, classifier, labels, saving
 from tfsom.core.calibration import Outcomes
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.data.values import float_type
+from tfsom.core.export import portable
 from tfsom.core.scaling import Scaling
 from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.elm import solve
 from tfsom.elm.model import ELM
 from tfsom.elm.options import ClassifierOptions
-from tfsom.elm.parameters import Layers, Statistics
+from tfsom.elm.parameters import FLOAT32_REMEDY, Layers, Statistics
 from tfsom.elm.trainer import ELMTrainer, Targets
 
 # Below this, rows are fitted so closely that their errors say nothing of new rows.
@@ -46,6 +47,11 @@ class Parameters(NamedTuple):
 
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return classifier.outputs(self, x)
+
+    def as_portable(self) -> portable.Portable:
+        centred, origin = self._replace(layers=self.layers.centred()), self.scaling.mean.numpy()
+        examples = portable.examples(self.scaling, self.limits)
+        return classifier.as_portable(self, centred, origin, examples, FLOAT32_REMEDY)
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)

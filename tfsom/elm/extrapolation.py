@@ -44,6 +44,11 @@ class Extrapolation(NamedTuple):
         start[-1] = np.average(y, axis=0, weights=weight)
         return cls(2 * box - inner, _ridge(sample, start, penalty), targets)
 
+    def shifted(self, origin: Any) -> "Extrapolation":
+        """The same for targets from which `origin` has been subtracted."""
+        trend = tf.concat([self.trend[:-1], self.trend[-1:] - origin], axis=0)
+        return Extrapolation(self.box, trend, self.targets - origin)
+
     def then(self, later: "Extrapolation", sample: Batch, rows: float) -> "Extrapolation":
         """With the `later` rows of that `sample`, against which the earlier count as so many."""
         (box, trend, targets), both = map(np.asarray, self), []

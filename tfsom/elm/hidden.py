@@ -58,7 +58,7 @@ class Hidden(NamedTuple):
     ) -> "Hidden":
         kernel = tf.transpose(kernel) / scaling.scale
         # float32 rows are centred on a point that they can hold, and the bias makes up the rest.
-        origin = tf.cast(tf.cast(scaling.mean, dtype), tf.float64)
+        origin = tf.cast(tf.cast(scaling.mean, dtype), kernel.dtype)
         bias = bias + tf.linalg.matvec(kernel, origin - scaling.mean)
         return cls(origin, tf.cast(kernel, dtype), tf.cast(bias, dtype), activation)
 

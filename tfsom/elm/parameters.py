@@ -15,6 +15,9 @@ from tfsom.elm.apart import Folds
 from tfsom.elm.hidden import Hidden
 from tfsom.elm.sums import Sums, widened
 
+# Large output weights cancel each other, which magnifies the rounding of H.
+FLOAT32_REMEDY = 'Fit it with a smaller `C` and `standardize="auto"`'
+
 
 @dataclasses.dataclass(frozen=True)
 class Statistics:
@@ -86,6 +89,13 @@ class Layers(NamedTuple):
         """For logs and calibration, which need fewer digits than answers do."""
         return self._replace(float32_work=np.float32(2**21))
 
+    def centred(self) -> "Layers":
+        """The same for rows from which the mean of the scaling has been subtracted."""
+        origin = self.scaling.mean
+        return self._replace(
+            scaling=self.scaling.shifted(origin), limits=self.limits.shifted(origin)
+        )
+
     def __call__(self, x: Any) -> tf.Tensor:
         """Hβ and the targets' mean, (rows, outputs) float64."""
         return _values(self.limits.compressed(x), self._replace(limits=None))
@@ -101,13 +111,13 @@ def _values(x: tf.Tensor, layers: Layers) -> tf.Tensor:
         weights = tf.cast(scaled, dtype)
 
         def rows(block: tf.Tensor) -> tf.Tensor:
-            return tf.cast(distances.product(tf.transpose(hidden(block)), weights), tf.float64)
+            return tf.cast(distances.product(tf.transpose(hidden(block)), weights), beta.dtype)
 
         size = tf.reduce_max(tf.shape(kernel)) // 4 + 1
         return blocks.map_rows(rows, x, size, tf.float64, tf.shape(beta)[1])
 
     if not devices.current().known:  # It may run in TF32.
-        return compute(tf.float64) * targets.scale + targets.mean
+        return compute(beta.dtype) * targets.scale + targets.mean
     # Large weights cancel each other, and would magnify float32's rounding of H. It takes many
     # rows for its speed to matter.
     tame = tf.reduce_max(tf.norm(scaled, axis=1)) < 30

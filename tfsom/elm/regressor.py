@@ -14,11 +14,12 @@ from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.data.tables import choose_columns, is_numbered, is_table
 from tfsom.core.data.values import as_numbers
 from tfsom.core.distribute import replicas
+from tfsom.core.export import float64, portable
 from tfsom.core.training.trainer import Logs, Request, Trainer
 from tfsom.elm import extrapolation
 from tfsom.elm.extrapolation import Extrapolation, LinearTrend
 from tfsom.elm.model import ELM
-from tfsom.elm.parameters import Layers, Statistics
+from tfsom.elm.parameters import FLOAT32_REMEDY, Layers, Statistics
 from tfsom.elm.trainer import ELMTrainer, Targets
 
 TREND_ROWS, TREND_VALUES = 2000, 2**20
@@ -39,6 +40,27 @@ class Parameters(NamedTuple):
 
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"value": tf.reshape(self.values(x), [-1, *self.target_shape])}
+
+    def as_portable(self) -> portable.Portable:
+        layers, (mean, scale) = self.layers, self.layers.target_scaling.as_arrays()
+        examples = portable.examples(layers.scaling, layers.limits)
+        centred = self._replace(
+            layers=layers.centred()._replace(target_scaling=layers.target_scaling.shifted(mean)),
+            extrapolation=self.extrapolation.shifted(mean),
+        )
+        wide = float64.is_needed(mean, scale)
+
+        def outputs(own: Parameters, x: tf.Tensor) -> dict[str, tf.Tensor]:
+            values = tf.where(portable.has_infinity(x)[:, None], np.nan, own.values(x))
+            values = float64.plus(values, mean) if wide else values + np.float32(mean)
+            return {"value": tf.reshape(values, [-1, *self.target_shape])}
+
+        # Unscaled targets have the scale 1, whatever their size.
+        spread = np.maximum(scale, self.values(examples).numpy().std(axis=0) * (not mean.any()))
+        origin, spread = layers.scaling.mean.numpy(), spread.reshape(self.target_shape)
+        return portable.Portable(
+            outputs, centred, origin, examples, "value", spread, FLOAT32_REMEDY
+        )
 
     def measure(self, rows: Rows) -> Logs:
         count = self.layers.beta.shape[1]

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tfsom.core import classifier
 from tfsom.core.data.values import unmasked
 
 
@@ -90,13 +91,16 @@ class Classifier(ClassifierMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label of each row."""
-        return super().predict(X).astype(self.classes_.dtype)
+        """The label of each row. scikit-learn needs one also for a row without values."""
+        return np.asarray(super().predict(X)).astype(self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, in the order of `classes_`."""
         rows = self._checked(X)
-        return self.model_.predict_proba(rows)
+        found = self.model_.predict_proba(rows)
+        if (empty := np.isnan(found[:, 0])).any():
+            found[empty] = classifier.of_mean_row(self.model_.snapshot())
+        return found
 
 
 def _is_raw(X: Any) -> bool:

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import checks, saving
+from tfsom.core import checks, devices, saving
 from tfsom.core.layers import Layer, in_full_precision
 from tfsom.glvq import cost, metrics
 
@@ -104,11 +104,15 @@ def by_class(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The distance to each class's nearest prototype and that prototype, both (rows, classes)."""
     omega = metrics.normalized(omega)
-    squared = metrics.all_pairs(metrics.embed(x, omega), metrics.embed(prototypes, omega), omega)
-    grouped = tf.gather(squared, members, axis=1)
+    x, prototypes = metrics.embed(x, omega), metrics.embed(prototypes, omega)
+    grouped = tf.gather(metrics.all_pairs(x, prototypes, omega), members, axis=1)
     places = tf.argmin(grouped, axis=2, output_type=tf.int32)
     starts = tf.range(tf.shape(members)[0]) * tf.shape(members)[1]
-    return tf.reduce_min(grouped, axis=2), tf.gather(tf.reshape(members, [-1]), starts + places)
+    nearest = tf.gather(tf.reshape(members, [-1]), starts + places)
+    if devices.current().runtime and not metrics.is_local(omega):
+        # A float32 product blurs small distances, on whose ratios the probabilities depend.
+        return tf.reduce_sum(tf.square(x[:, None] - tf.gather(prototypes, nearest)), 2), nearest
+    return tf.reduce_min(grouped, axis=2), nearest
 
 
 def prototype_classes(per_class: Any, classes: int) -> np.ndarray:

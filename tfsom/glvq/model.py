@@ -144,7 +144,7 @@ class GLVQ(Classifier):
             return super().predict(x, batch_size=batch_size)
         min_margin = checks.number("min_margin", min_margin, "[0, 1]")
         winner, _, margin = self.explain(x)
-        return np.ma.masked_array(self.prototype_labels[winner], margin < min_margin)
+        return np.ma.masked_array(self.prototype_labels[winner], ~(margin >= min_margin))
 
     def explain(self, x: Any) -> Decision:
         """For each row, the two prototypes that decided it, and by what margin."""
@@ -156,6 +156,7 @@ class GLVQ(Classifier):
             best = np.argsort(squared, axis=1, kind="stable")[:, :2]
             near, far = np.take_along_axis(squared, best, axis=1).T
             margin = -cost.relative_difference(near, np.minimum(far, 1e300))
+            margin = np.where(own.limits.lacks_values(rows), np.nan, margin)
             return np.c_[np.take_along_axis(nearest, best, axis=1), margin]
 
         winner, rival, margin = self._by_rows(decide, x, width=2 * len(own.classes)).T

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.core import blocks, classifier, graphs
+from tfsom.core import blocks, classifier, devices, graphs
 from tfsom.core.calibration import Outcomes
 from tfsom.core.data.rows import Rows
+from tfsom.core.export import portable
 from tfsom.core.layers import SavedValue
 from tfsom.core.limits import Limits
 from tfsom.core.scaling import Scaling
@@ -68,7 +69,9 @@ class Parameters(NamedTuple):
 
     def scores(self, x: Any) -> tf.Tensor:
         # Like the cost, probabilities then depend only on ratios of distances.
-        return -tf.math.log(self.by_class(x)[0] + cost.TINY_DISTANCE)
+        scores = -tf.math.log(self.by_class(x)[0] + cost.TINY_DISTANCE)
+        # In LiteRT, the logarithm of infinity is finite.
+        return tf.where(self.placed > 0, scores, -np.inf) if devices.current().runtime else scores
 
     def measure(self, rows: Rows) -> dict[str, float]:
         def costs(scores: np.ndarray, y: np.ndarray) -> tf.Tensor:
@@ -81,6 +84,28 @@ class Parameters(NamedTuple):
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return classifier.outputs(self, x)
 
+    def as_portable(self) -> portable.Portable:
+        (mean, scale), rng = self.scaling.as_arrays(), np.random.default_rng(0)
+        prototypes, *omega = self.weights
+        placed = prototypes.numpy()[self.placed.numpy()[self.prototype_classes] > 0]
+        # Without a scaling, the prototypes themselves hold the data's offset.
+        middle = np.median(placed, axis=0)
+        origin = mean + scale * middle
+        centred = self._replace(
+            weights=(prototypes - middle, *omega),
+            scaling=Scaling(0 * self.scaling.mean, self.scaling.scale),
+            limits=self.limits.shifted(origin),
+        )
+        # Probabilities change fastest between prototypes.
+        ends = rng.choice(placed, (2, portable.EXAMPLES))
+        between = ends[0] + rng.uniform(0.1, 0.9, (portable.EXAMPLES, 1)) * (ends[1] - ends[0])
+        between += rng.normal(0, 0.1 * np.sqrt(placed.var(axis=0).mean()), between.shape)
+        examples = mean + scale * between
+        if (scale != 1).any():  # The scaling then tells how far the rows spread.
+            examples = np.r_[examples, portable.examples(self.scaling, self.limits)]
+        remedy = 'Fit it with `standardize="auto"`'
+        return classifier.as_portable(self, centred, origin, examples, remedy)
+
 
 @graphs.traced
 def _by_class(
@@ -90,7 +115,7 @@ def _by_class(
     def both(block: tf.Tensor) -> tf.Tensor:
         squared, nearest = layers.by_class(scaling(block), members, *weights)
         squared = tf.where(placed > 0, squared, np.inf)
-        return tf.concat([squared, tf.cast(nearest, tf.float64)], axis=1)
+        return tf.concat([squared, tf.cast(nearest, squared.dtype)], axis=1)
 
     size = tf.size(members) + metrics.values_per_row(weights[0], weights[-1])
     joined = blocks.map_rows(both, x, size, tf.float64, 2 * tf.size(placed))

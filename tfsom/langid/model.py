@@ -135,14 +135,19 @@ class LanguageIdentifier(Model):
         return new
 
     def export(
-        self, filepath: files.Path, *format: str, input_signature: Any = None, **keywords: Any
+        self,
+        filepath: files.Path,
+        format: str | None = None,
+        *,
+        input_signature: Any = None,
+        **keywords: Any,
     ) -> None:
         """Write a SavedModel whose `serve` takes a vector of strings."""
         signature = input_signature or [tf.TensorSpec([None], tf.string)]
         # A server may have been built without XLA.
         self._compiles = False
         try:
-            super().export(filepath, *format, input_signature=signature, **keywords)
+            super().export(filepath, format, input_signature=signature, **keywords)
         finally:
             self._compiles = True
 

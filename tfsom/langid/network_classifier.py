@@ -14,6 +14,7 @@ from tfsom.core.data import sampling
 from tfsom.core.data.arrays import ArrayRows
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.distribute import replicas
+from tfsom.core.export import portable
 from tfsom.core.limits import Limits
 from tfsom.core.training.optimizer import Adam, Descent, pace
 from tfsom.core.training.trainer import Logs, Request, Stopping, Trainer, mean_loss_and_accuracy
@@ -49,6 +50,14 @@ class Parameters(NamedTuple):
 
     def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return classifier.outputs(self, x)
+
+    def as_portable(self) -> portable.Portable:
+        origin, examples = self.scaling.mean.numpy(), portable.examples(self.scaling, self.limits)
+        centred = self._replace(
+            scaling=self.scaling.shifted(origin), limits=self.limits.shifted(origin)
+        )
+        remedy = 'Fit it with `standardize="auto"`'
+        return classifier.as_portable(self, centred, origin, examples, remedy)
 
 
 @keras.saving.register_keras_serializable(saving.PACKAGE)
@@ -101,7 +110,8 @@ def _cross_entropies(scores: np.ndarray, y: np.ndarray) -> tf.Tensor:
 @graphs.traced
 def _scores(x: tf.Tensor, scale: scaling.Scaling, activation: str, *weights: Any) -> tf.Tensor:
     def rows(block: tf.Tensor) -> tf.Tensor:
-        return tf.cast(network.logits(scale(block, tf.float32), activation, *weights), tf.float64)
+        logits = network.logits(scale(block, tf.float32), activation, *weights)
+        return tf.cast(logits, scale.mean.dtype)
 
     return blocks.map_rows(
         rows, x, tf.reduce_sum(tf.shape(weights[0])), tf.float64, tf.size(weights[-1])

@@ -12,9 +12,10 @@ from tfsom.core import checks, saving
 from tfsom.core.data import tensors
 from tfsom.core.data.features import Expected, Features
 from tfsom.core.data.sparse import SparseRows
+from tfsom.core.export.portable import Portable
 from tfsom.core.scaling import Standardizer
 from tfsom.core.training.trainer import Request, Trainer
-from tfsom.som import matching, sparse
+from tfsom.som import matching, serving, sparse
 from tfsom.som.analysis import quality
 from tfsom.som.analysis.annotations import Notes
 from tfsom.som.analysis.methods import Analysis
@@ -237,6 +238,12 @@ class SelfOrganizingMap(Analysis):
         own, (x, v) = self.snapshot(), tensors.split_value_weight(x, value_weight)
         v = None if v is None else tensors.as_value_weights(v, own.features)
         return own.outputs(tensors.as_matrix(x, self._expected(own.features))[0], v)
+
+    def _served(self, x: Any, value_weight: Any = None) -> dict[str, Any]:
+        return serving.annotated(self(x, value_weight), self.notes.value)
+
+    def _portable(self) -> Portable:
+        return serving.as_portable(self.snapshot())
 
     def get_build_config(self) -> dict[str, Any] | None:
         config = super().get_build_config()

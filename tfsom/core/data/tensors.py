@@ -1,5 +1,6 @@
 """The matrix of features in TensorFlow ops, for datasets and for a model's graph."""
 
+import collections
 import keyword
 import re
 from collections.abc import Mapping, Sequence
@@ -70,25 +71,35 @@ def as_value_weights(given: Any, features: Features) -> tf.Tensor:
     return tf.gather(v, features.for_each_feature(range(v.shape[1])), axis=1)
 
 
-def signature(features: Features) -> Any:
-    """What an exported model takes by default: a matrix, images, or a dict of columns."""
-    if not features.encoding:
-        return tf.TensorSpec([None, *(features.shape or [features.width])])
+def signature(features: Features, numbers: tf.DType, by_name: bool = False) -> Any:
+    """What an exported model takes: a matrix, images, or a dict of columns."""
+    if by_name and not features.names:
+        raise ValueError("`by_name` needs a model that was fitted on a table with column names.")
+    if not (features.encoding or by_name):
+        return tf.TensorSpec([None, *(features.shape or [features.width])], numbers)
 
     def dtype(column: Column) -> tf.DType:
-        return tf.string if any(isinstance(own, str) for own in column.levels) else tf.float64
+        return tf.string if any(isinstance(own, str) for own in column.levels) else numbers
 
-    used = [column for column in features.encoding if column.kind != LEFT_OUT]
-    # The inputs of a serving signature must be named by distinct identifiers, in lower case.
-    names = [re.sub("[^a-z0-9]+", "_", column.name.lower()).strip("_") for column in used]
-    names = [
-        own
-        if own[:1].isalpha() and not keyword.iskeyword(own) and names.count(own) == 1
-        else f"column_{place}"
-        for place, own in enumerate(names)
-    ]
-    pairs = zip(used, names, strict=True)
+    used = [column for column in features.columns if column.kind != LEFT_OUT]
+    pairs = zip(used, input_names([column.name for column in used]), strict=True)
     return {column.name: tf.TensorSpec([None], dtype(column), name) for column, name in pairs}
+
+
+def input_names(columns: Sequence[str]) -> list[str]:
+    """The inputs of a serving signature must be named by distinct identifiers, in lower case."""
+    names = [re.sub("[^a-z0-9]+", "_", column.lower()).strip("_") for column in columns]
+    numbered = [f"column_{place}" for place in range(len(names))]
+    taken = collections.Counter(names + numbered)
+    return [
+        own if own[:1].isalpha() and not keyword.iskeyword(own) and taken[own] == 1 else number
+        for own, number in zip(names, numbered, strict=True)
+    ]
+
+
+def as_column(column: Column, values: Any, name: str) -> tf.Tensor:
+    """(rows, the column's features)."""
+    return _features_of(column, as_vector(values, name))
 
 
 def as_vector(values: Any, name: str) -> tf.Tensor:
@@ -105,7 +116,7 @@ def _joined(given: dict[str, Any], columns: Sequence[Column], expected: Expected
     for place, ((name, values), column) in enumerate(zip(given.items(), columns, strict=True)):
         if values is not None and column.kind != LEFT_OUT:
             with matrices.unless_ignored(expected, place, name):
-                parts[place] = _features_of(column, as_vector(values, name))
+                parts[place] = as_column(column, values, name)
     dtype = float_type(*(part.dtype.as_numpy_dtype for part in parts.values()))
     rows = tf.shape(next(iter(parts.values())))[0]
     every = (
@@ -128,7 +139,7 @@ def _features_of(column: Column, values: tf.Tensor) -> tf.Tensor:
             return tf.reshape(seconds, [-1, 1])
     if values.dtype == tf.string and column.kind == NUMBER:
         raise matrices.other_kind(column, "text")
-    return _numeric(values, f"Column {column.name!r}")[:, None]
+    return tf.reshape(_numeric(values, f"Column {column.name!r}"), [-1, 1])
 
 
 def _numeric(tensor: tf.Tensor, name: str) -> tf.Tensor:
