@@ -50,8 +50,7 @@ def test_masked_values_of_units(som, x):
     som.unit_labels = som.unit_clusters = values
     assert (som.unit_labels.flat[first], som.unit_clusters.flat[first]) == (None, -1)
     assert_allclose(som.means(x, MASKED[:, 1]), som.means(x, GAPPY[:, 1]))
-    with pytest.raises(tfsom.DataError, match="missing"):
-        som.label_units(x, np.ma.masked_array(LABELS, HIDDEN))
+    assert som.label_counts(x, np.ma.masked_array(LABELS, HIDDEN))[1].sum() == np.sum(~HIDDEN)
     with pytest.raises(tfsom.DataError, match="masked pixels"):
         tfsom.codec.compress(np.ma.masked_equal(np.eye(8, dtype=np.uint8), 1))
 
