@@ -141,6 +141,7 @@ def _are_components(mean: np.ndarray, spread: np.ndarray) -> bool:
 
 def _step(x: np.ndarray) -> float:
     """A distance between two rows that is on the small side."""
+    x = x[:, :: min(x.size // 2**18 + 1, x.shape[1] // 10 + 1)]
     steps = np.sort(np.square(np.diff(x, axis=1)), axis=1)
     return float(np.sqrt(np.nansum(steps[:, steps.shape[1] // 3]))) if steps.size else 0.0
 
