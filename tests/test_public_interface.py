@@ -165,7 +165,7 @@ SUBJECTS = {
             "languages": [None, ["nl", "en"]],
             **NETWORK_CHOICES,
         },
-        [supervised.check_languages],
+        [supervised.check_languages, supervised.check_shares_and_spans],
         "confusion_matrix",
         epochs=1,
     ),

@@ -9,7 +9,7 @@ from sklearn.metrics import mean_squared_error, r2_score
 
 from tests.interface.shared import check_accuracy
 from tests.interface.trial import LABELS, ROWS, TARGETS
-from tests.langid.sentences import OTHERS, UNSEEN
+from tests.langid.sentences import BY_LANGUAGE, OTHERS, UNSEEN
 
 ACTIVATIONS = {
     "sigmoid": scipy.special.expit,
@@ -177,6 +177,22 @@ def check_languages(trial):
     assert_allclose(probabilities, np.sort(every)[:, :-3:-1], atol=1e-6)
     assert_allclose(trial.plain_model(texts)["confidence"], known.max(axis=1), atol=1e-6)
     check_accuracy(trial, answers)
+
+
+def check_shares_and_spans(trial):
+    langid, parts = trial.model, [" ".join(BY_LANGUAGE[code]) + " " for code in ("nl", "en")]
+    text = "".join(parts)
+    shares, spans = langid.shares(text), langid.spans(text)
+    letters = dict.fromkeys(shares, 0)
+    for start, end, code in spans:
+        letters[code] += sum(map(str.isalpha, text[start:end]))
+    assert_allclose(
+        list(shares.values()), np.divide([*letters.values()], sum(letters.values())), 1e-4
+    )
+    in_graph = trial.plain_model([text], shares=True)["shares"][0]
+    assert_allclose(in_graph, [shares.get(code, 0) for code in langid.languages], atol=1e-6)
+    expected = [(0, len(parts[0]), "nl"), (len(parts[0]), len(text), "en")]
+    assert spans == expected or not trial.is_default
 
 
 def check_added_language(trial):

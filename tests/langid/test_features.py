@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import tfsom
 from tests.langid.sentences import OTHERS, X, Y
 from tfsom.core import graphs
-from tfsom.langid.text import ngrams, words
+from tfsom.langid.text import compiling, ngrams, words
 
 
 @graphs.traced
@@ -50,11 +50,6 @@ def test_words_have_equal_keys_just_if_they_are_equal(texts):
     [
         ("ＦＵＬＬ ﬁne Straße", "full fine strasse"),
         ("\ufeffsoft\xadhyphen", "softhyphen"),
-        ("see https://ru.example.org/Москва?a=b or www.example.nl now", "see or now"),
-        ("mail José.x+y@example.co.uk, example.com or example.nl/path", "mail or"),
-        ("a.com是 https://zh.example.org/wiki/中文", "是"),
-        ("example.nl", ""),
-        ("请看http://example.cn/a。谢", "请 看 谢"),
         ("❤️ ℹ️ ™ 1️⃣ 👨‍👩‍👧", ""),
         (b"ab\xff\xfecd\xe2\x82", "ab cd"),
     ],
@@ -69,18 +64,18 @@ def test_each_distinct_ngram_has_one_row():
     padded = [f" {word} " for word in texts]
     spelled = [w[i : i + n] for n in range(1, 6) for w in padded for i in range(len(w) - n + 1)]
     spelled = [gram for gram in spelled if gram != " "]
-    rows = [row for row in grams.of_letters.numpy().ravel() if row != 2**24 - 1]
+    rows = [row for row in np.ravel(grams.of_letters) if row != 2**24 - 1]
     assert len(set(zip(spelled, rows, strict=True))) == len(set(rows)) == len(set(spelled))
 
 
 def test_the_compiled_sum_and_the_gradient_equal_plain_tensorflow(rng):
     found = words.split(tf.constant([*X, *OTHERS.values()] * 10))[0]
     grams, table = ngrams.grams(found, 5, 999), tf.constant(rng.normal(size=(999, 3)), tf.float32)
-    assert len(grams.owners) > ngrams.COMPILED_LETTERS
+    assert len(grams.owners) > compiling.LEAST_VALUES
     with tf.GradientTape() as tape:
         tape.watch(table)
         embedded = grams.embed(table)
-    assert_allclose(grams.embed(table, compiles=True), embedded, atol=1e-5)
+    assert_allclose(ngrams.grams(found, 5, 999, True).embed(table, True), embedded, atol=1e-5)
     expected = tf.convert_to_tensor(tape.gradient(embedded, table, embedded))
     assert_allclose(grams.gradient(embedded, 999), expected, rtol=1e-3, atol=0.01)
 

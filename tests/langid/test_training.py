@@ -118,6 +118,14 @@ def test_bad_data_changes_nothing(model, data, message):
     assert_array_equal(model.predict_proba(TESTS), before)
 
 
+def test_a_model_of_ones_own_tells_random_letters_in_each_script(rng):
+    alphabets = {"en": "abcdefghijklmnopqrstuvwxyz", "ru": "абвгдежзиклмнопрстуфхцчшыя"}
+    x = [*BY_LANGUAGE["en"] * 20, *[OTHERS["ru"]] * 240]
+    model = trained(x, np.repeat(list(alphabets), 240), epochs=1)
+    noise = ["".join(rng.choice(list(own), 30)) for own in alphabets.values()]
+    assert list(model.predict([x[0], x[-1], *noise])) == ["en", "ru", "und", "und"]
+
+
 def test_a_fit_ends_on_its_best_weights():
     seen = []
     model = tfsom.LanguageIdentifier(tfsom.LanguageFeatures(buckets=4096), seed=0)

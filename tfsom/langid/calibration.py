@@ -1,7 +1,8 @@
-"""Calibrated probabilities from a text's summed log-probabilities S over its n pieces.
+"""Calibrated probabilities from a text's summed log-probabilities S over its n words.
 
-    p = familiar · softmax(a · n⁻ᵇ · S + log prior)
+    p = spelled · familiar · softmax(a · n⁻ᵇ · S + log prior)
     familiar = sigmoid(c₀ + c₁ · log n + (c₂ + c₃ · log n) · max S / n)
+    spelled ∝ sigmoid(5 − 0.45 · excess of surprisal)
 
 Words of one text are not independent, which a and b make up for. The words of an unknown language
 vote for many different ones, which lowers max S / n. What p leaves of 1 belongs to "und".
@@ -12,7 +13,7 @@ import sklearn
 import tensorflow as tf
 
 from tfsom.core import calibration
-from tfsom.langid.scoring import Pieces
+from tfsom.langid.scoring import Pieces, Scores
 
 # a, b, and c₀ to c₃, for a model to which everything is familiar.
 UNCALIBRATED = np.array([1, 0.3, 30, 0, 0, 0], np.float32)
@@ -22,61 +23,101 @@ LEFT_OUT_PRIORS = (1e-3, 0.03)
 UNKNOWN_PRIOR = 0.02
 # With fewer languages, the votes on foreign text scatter too little to tell.
 LEAST_LANGUAGES_FOR_UNKNOWN = 10
-CROPS = (1, 2, 4, 8, 10**9)
+# Beyond this, more words of one text say no more about whether its language is known.
+MOST_INDEPENDENT_WORDS = 64
+MOST_WORDS = 20_000
+CROPS = (1, 2, 4, 8, MOST_INDEPENDENT_WORDS)
+# The odds against garbage before a text is read, and how much a nat of excess surprisal moves them.
+GARBAGE_LOG_ODDS, EXCESS_WEIGHT = 5.0, 0.45
 
 
-def probabilities(
-    sums: tf.Tensor, counts: tf.Tensor, parameters: tf.Tensor, columns: tf.Tensor
-) -> tf.Tensor:
-    """p for the languages `columns`, (texts, columns); all 0 for a text without pieces."""
-    a, b, *c = tf.unstack(parameters, len(UNCALIBRATED))
-    pieces = tf.maximum(counts, 1)[:, None]
-    log_count = tf.math.log(pieces)
+def probabilities(scores: Scores, parameters: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """p for the languages `columns`, (rows, columns); all 0 where half or more is unreadable."""
+    a, b, (sums, words) = parameters[0], parameters[1], _at_least_a_word(scores)
     chosen = tf.scatter_nd(columns[:, None], tf.ones_like(columns, tf.float32), tf.shape(sums)[1:])
-    prior = tf.clip_by_value(LEFT_OUT_PRIORS[0] * (pieces / 2) ** 4, *LEFT_OUT_PRIORS)
-    logits = a * pieces**-b * sums + (1 - chosen) * tf.math.log(prior)
-    best = tf.reduce_max(sums, axis=1, keepdims=True) / pieces
+    prior = tf.clip_by_value(LEFT_OUT_PRIORS[0] * (words / 2) ** 4, *LEFT_OUT_PRIORS)
+    logits = a * words**-b * sums + (1 - chosen) * tf.math.log(prior)
+    known = tf.gather(tf.nn.softmax(logits), columns, axis=1)
+    return known * is_known(scores, parameters)[:, None]
+
+
+def is_known(scores: Scores, parameters: tf.Tensor) -> tf.Tensor:
+    """spelled · familiar: the probability that each row is in some known language, (rows,)."""
+    c = tf.unstack(parameters, len(UNCALIBRATED))[2:]
+    log_count = tf.math.log(tf.clip_by_value(scores.weight, 1, MOST_INDEPENDENT_WORDS))
+    best = scores.best_mean()
     familiar = tf.sigmoid(c[0] + c[1] * log_count + (c[2] + c[3] * log_count) * best)
-    return tf.gather(tf.nn.softmax(logits), columns, axis=1) * (familiar * tf.sign(counts)[:, None])
+    spelled = tf.sigmoid(GARBAGE_LOG_ODDS - EXCESS_WEIGHT * scores.excess)
+    # 1 for an excess of 0, which a model without trigrams gives to every text.
+    spelled = tf.minimum(spelled / tf.sigmoid(GARBAGE_LOG_ODDS), 1)
+    return tf.where(2 * scores.unreadable < scores.size, spelled * familiar, 0)
 
 
 def fit(pieces: Pieces, y: np.ndarray) -> np.ndarray:
     """The parameters, from texts of the languages `y`, whole and cropped to a few words."""
-    logits, places, owners = (part.numpy() for part in pieces)
+    readable = pieces.scores().weight.numpy()[pieces.places.numpy()] > 0
+    places, owners = pieces.places.numpy()[readable], pieces.owners.numpy()[readable]
     if not len(owners):
         return UNCALIBRATED
-    crops = _Crops(owners)
+    logits, amounts = (tf.gather(own, places) for own in (pieces.logits, pieces.amounts))
+    each = pieces._replace(logits=logits, amounts=amounts)
+    scores = each.scores()
+    # A query or a title has long words, which the network knows less well than "the" and "of".
+    crops = _Crops(owners, scores.size.numpy())
     labels = np.tile(y[crops.texts], len(CROPS))
     parameters = UNCALIBRATED.astype(np.float64)
-    sums = crops.sums(logits[places])
-    parameters[:2] = _temperatures(sums, crops.counts, labels)
-    if logits.shape[1] >= LEAST_LANGUAGES_FOR_UNKNOWN:
+    parameters[:2] = _temperatures(*crops.sums(scores), labels)
+    if scores.logs.shape[1] >= LEAST_LANGUAGES_FOR_UNKNOWN:
+        crops = _Crops(owners, np.ones(len(owners)))
+        known, counts = crops.sums(scores)
         # Without its own language, a text stands in for one of a language that is not known.
-        without = np.where(y[owners, None] == np.arange(logits.shape[1]), -np.inf, logits[places])
-        parameters[2:] = _familiarity(sums, crops.sums(without), crops.counts)
+        others = logits + tf.one_hot(y[owners], logits.shape[1], -np.inf, 0.0)
+        unknown = crops.sums(each._replace(logits=others).scores())[0]
+        parameters[2:] = _familiarity(known, unknown, counts)
     return parameters
 
 
-class _Crops:
-    """For each length in CROPS, a run of pieces from each text."""
+def of_distinct_words(pieces: Pieces, y: np.ndarray) -> float:
+    """The best factor for the network's logits, if each word of a language counts once."""
+    pairs = np.unique(np.c_[pieces.places.numpy(), y[pieces.owners.numpy()]], axis=0)
+    places, codes = pairs[:: len(pairs) // MOST_WORDS + 1].T
+    return calibration.sharpness(pieces.logits.numpy()[places], codes, np.ones(len(codes)))
 
-    def __init__(self, owners: np.ndarray) -> None:
+
+def _at_least_a_word(scores: Scores) -> tuple[tf.Tensor, tf.Tensor]:
+    """S and n, (rows, 1). A lone kana is all that its text has, and so counts as a word."""
+    weight = scores.weight[:, None]
+    return scores.logs / tf.clip_by_value(weight, 1e-6, 1), tf.maximum(weight, 1)
+
+
+class _Crops:
+    """For each length in CROPS, a run from each text, around a piece drawn by its size."""
+
+    def __init__(self, owners: np.ndarray, sizes: np.ndarray) -> None:
         self.texts, starts, lengths = np.unique(owners, return_index=True, return_counts=True)
         counts = np.minimum(np.array(CROPS)[:, None], lengths)
-        self._starts = (starts + np.random.default_rng(0).integers(lengths - counts + 1)).ravel()
-        self.counts = counts.ravel()
+        edges = np.r_[0, np.cumsum(sizes, dtype=float)]
+        marks = np.random.default_rng(0).uniform(
+            edges[starts], edges[starts + lengths], counts.shape
+        )
+        middles = np.searchsorted(edges, marks, side="right") - 1
+        starts = np.clip(middles - counts // 2, starts, starts + lengths - counts)
+        self._runs = tf.ragged.range(starts.ravel(), (starts + counts).ravel())
 
-    def sums(self, logits: np.ndarray) -> np.ndarray:
-        runs = tf.ragged.range(self._starts, self._starts + self.counts)
-        chosen = Pieces(tf.constant(logits), runs.values, runs.value_rowids())
-        return chosen.by_text(len(self.counts))[0].numpy()
+    def sums(self, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+        """S and n of each crop."""
+        runs = self._runs
+        sums, words = _at_least_a_word(
+            scores.summed(runs.values, runs.value_rowids(), runs.nrows())
+        )
+        return sums.numpy(), words.numpy()[:, 0]
 
 
 def _temperatures(sums: np.ndarray, counts: np.ndarray, y: np.ndarray) -> np.ndarray:
     """a and b, by a line through the best sharpness for each range of lengths."""
     ranges = np.log2(counts).astype(int)
     # Two weak points on the uncalibrated line decide it where the texts cannot.
-    points = [(0.0, 0.0, 1.0), (3.0, -3 * UNCALIBRATED[1], 1.0)]
+    points = [(0.0, 0.0, 1.0), (3.0, -3 * float(UNCALIBRATED[1]), 1.0)]
     for own in (np.flatnonzero(ranges == number) for number in np.unique(ranges)):
         own = own[:: len(own) // 4000 + 1]
         sharpness = calibration.sharpness(sums[own], y[own], np.ones(len(own)))

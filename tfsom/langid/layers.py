@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfsom.core import checks, graphs, saving
-from tfsom.langid.text import words
+from tfsom.langid.text import prose, words
 from tfsom.langid.text.ngrams import Grams, grams
 
 WordTest = Callable[[tf.Tensor], tf.Tensor]
@@ -28,14 +28,14 @@ class Settings:
     def width(self) -> int:
         return (self.dimensions if self.ngrams else 0) + len(self.callbacks)
 
-    def grams(self, found: words.Words) -> Grams:
-        return grams(found, self.ngrams, self.buckets)
+    def grams(self, found: words.Words, compiles: bool = False) -> Grams:
+        return grams(found, self.ngrams, self.buckets, compiles)
 
     def of_words(
         self, found: words.Words, table: tf.Tensor | None, compiles: bool = False
     ) -> tf.Tensor:
         """(words, width). If it `compiles`, XLA speeds up large inputs."""
-        embedded = [] if table is None else [self.grams(found).embed(table, compiles)]
+        embedded = [] if table is None else [self.grams(found, compiles).embed(table, compiles)]
         return tf.concat([*embedded, *self.tests(found)], axis=1)
 
     def tests(self, found: words.Words) -> list[tf.Tensor]:
@@ -109,7 +109,7 @@ class LanguageFeatures(keras.layers.Layer):
         return None if self.table is None else graphs.read(self.table)
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
-        flat = words.beginnings(tf.reshape(texts, [-1]))
+        flat = prose.sampled(tf.reshape(texts, [-1]))
         found, owners = words.split(flat)
         features = self.settings.of_words(found, self.read_table())
         return tf.math.unsorted_segment_mean(features, owners, tf.size(flat))

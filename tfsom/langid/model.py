@@ -11,13 +11,14 @@ from tfsom.core import checks, files, labels, saving
 from tfsom.core.data.rows import Rows
 from tfsom.core.model import Model
 from tfsom.core.training.trainer import FitArguments, Request, Trainer
-from tfsom.langid import calibration, network, scoring
+from tfsom.langid import calibration, network, scoring, spans, trigrams
 from tfsom.langid.layers import LanguageFeatures
 from tfsom.langid.options import Options
 from tfsom.langid.parameters import Codes, Parameters, positions
 from tfsom.langid.pretrained import archive
-from tfsom.langid.text import texts
-from tfsom.langid.training import growing, vocabulary
+from tfsom.langid.spans import Span
+from tfsom.langid.text import texts, words
+from tfsom.langid.training import growing
 from tfsom.langid.training.trainer import TextTrainer
 
 
@@ -27,6 +28,7 @@ class LanguageIdentifier(Model):
 
     A network with one hidden layer gives each word a probability for each language, and a text's
     score is the sum of their logarithms. Features without n-grams are averaged over the text first.
+    Markup does not count, a long text is judged by samples, and a mixed one gets its main language.
 
     `fit` takes texts and labels, a dataset of `(text, label)`, or the path of a folder with a
     subfolder of text files for each language. `y` may then map the subfolders' names to codes.
@@ -99,10 +101,38 @@ class LanguageIdentifier(Model):
         """The k likeliest answers, "und" among them, and their probabilities; both (texts, k)."""
         checks.integer("k", k)
         answers = self.snapshot().among(languages).answers
-        known = self.predict_proba(x, languages=languages)
-        every = np.concatenate([known, np.maximum(1 - known.sum(-1, keepdims=True), 0)], axis=-1)
+        every = _with_rest(self.predict_proba(x, languages=languages))
         best = tf.math.top_k(every, min(k, len(answers)))
         return answers[best.indices.numpy()], best.values.numpy()
+
+    def shares(
+        self, x: Any, *, languages: Codes = None, batch_size: int | None = None
+    ) -> list[dict[str, float]] | dict[str, float]:
+        """Each language's part of a text's prose, such as `{"pl": 0.7, "en": 0.3}`, largest first.
+
+        The parts add up to 1, with "und" for what is in none of the languages. There is a dict for
+        each text, or one for a lone string.
+        """
+        own = self.snapshot().among(languages)
+        answers = own.answers.tolist()
+        every = _with_rest(self._by_rows(own.shares, x, batch_size))
+        # Rounding leaves a little for "und".
+        found = [
+            {answers[k]: float(row[k]) for k in np.argsort(-row, stable=True) if row[k] > 1e-5}
+            for row in every
+        ]
+        return found[0] if isinstance(x, str | bytes) else found
+
+    def spans(self, text: str | bytes, *, languages: Codes = None) -> list[Span]:
+        """Where each language is in one text: `(start, end, language)`, in order and without gaps.
+
+        `text[start:end]` is the span. Markup and punctuation go with the prose beside them.
+        """
+        if not isinstance(text, str | bytes):
+            raise checks.DataError(f"`spans` takes one string. Received: {type(text).__name__}")
+        own = self.snapshot().among(languages)
+        with self._own_device():
+            return spans.find(text, own.judge, own.answers)
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The share of texts that get their own label."""
@@ -157,18 +187,21 @@ class LanguageIdentifier(Model):
             x = tf.reshape(tf.constant(texts.as_bytes(x), tf.string), shape)
         return super().__call__(x, **keywords)
 
-    def call(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        """`label`, its `confidence`, and `probabilities`, for strings of any shape."""
+    def call(self, x: tf.Tensor, shares: bool = False) -> dict[str, tf.Tensor]:
+        """`label`, its `confidence`, and `probabilities`, for strings of any shape.
+
+        With `shares=True` also `shares`, in the shape of `probabilities`.
+        """
         if x.dtype != tf.string:
             raise checks.DataError(f"Texts must be strings. Received: {x.dtype.name}")
-        return self.snapshot().outputs(x)
+        return self.snapshot().outputs(x, shares)
 
-    def compute_output_spec(self, x: Any) -> dict[str, keras.KerasTensor]:
+    def compute_output_spec(self, x: Any, shares: bool = False) -> dict[str, keras.KerasTensor]:
+        by_language = ["probabilities", *["shares"] * shares]
         return {
             "label": keras.KerasTensor(x.shape, "string"),
             "confidence": keras.KerasTensor(x.shape),
-            "probabilities": keras.KerasTensor((*x.shape, len(self.languages))),
-        }
+        } | {name: keras.KerasTensor((*x.shape, len(self.languages))) for name in by_language}
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"features": self.options.features.config()}
@@ -193,10 +226,11 @@ class LanguageIdentifier(Model):
         self.layer.build((None,))
         self.network = network.Network(settings.width, self.options, len(self._classes))
         fixed = {"initializer": "zeros", "dtype": "float32", "autocast": False, "trainable": False}
-        self.scripts = self.add_weight(shape=(vocabulary.SCRIPTS,), name="scripts", **fixed)
+        self.scripts = self.add_weight(shape=(words.SCRIPTS,), name="scripts", **fixed)
         self.calibration = self.add_weight(
             shape=calibration.UNCALIBRATED.shape, name="calibration", **fixed
         )
+        self.trigram_weights = trigrams.TrigramWeights(settings.buckets)
 
     def _holders(self) -> Parameters:
         options, weights = self.options, tuple(self.network.weights)
@@ -206,6 +240,12 @@ class LanguageIdentifier(Model):
             options.activation,
             weights,
             self.scripts,
+            trigrams.Trigrams(*self.trigram_weights.weights),
             self._compiles,
         )
         return Parameters(reader, self.calibration, self._classes, options.languages)
+
+
+def _with_rest(known: np.ndarray) -> np.ndarray:
+    """With a last column for "und"."""
+    return np.concatenate([known, np.maximum(1 - known.sum(-1, keepdims=True), 0)], axis=-1)

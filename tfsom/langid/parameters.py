@@ -1,6 +1,6 @@
 """A trained language identifier as a value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,10 @@ import tensorflow as tf
 from tfsom.core import graphs, labels
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.core.training.trainer import Logs, mean_loss_and_accuracy, tally
-from tfsom.langid import calibration, scoring
+from tfsom.langid import scoring
+from tfsom.langid.documents import Judge, choose
 from tfsom.langid.options import as_code_list
+from tfsom.langid.text import prose
 from tfsom.langid.training.vocabulary import UNDETERMINED, as_codes
 
 Codes = Sequence[str] | None
@@ -35,13 +37,21 @@ class Parameters(NamedTuple):
         """The chosen languages, and "und"."""
         return np.append(self.classes[self.columns], UNDETERMINED)
 
+    @property
+    def judge(self) -> Judge:
+        return Judge(self.reader, self.calibration, self.columns)
+
     def probabilities(self, texts: Any) -> tf.Tensor:
         """(texts, chosen languages)."""
-        return _probabilities(texts, self.reader, self.calibration, self.columns)
+        return _in_blocks(self.judge, Judge.probabilities, texts)
+
+    def shares(self, texts: Any) -> tf.Tensor:
+        """(texts, chosen languages)."""
+        return _in_blocks(self.judge, Judge.shares, texts)
 
     def best(self, texts: Any) -> tf.Tensor:
         """Each text's place in `answers`."""
-        return _best(texts, self.reader, self.calibration, self.columns)
+        return _best(self.judge, texts)
 
     def right_answers(self, y: Any) -> np.ndarray:
         """Each label's place in `answers`. That of a language that was left out is "und"."""
@@ -51,23 +61,28 @@ class Parameters(NamedTuple):
         return places[labels.encode(as_codes(y), every)]
 
     def measure(self, rows: Rows) -> Logs:
-        inputs, sums = (self.reader, self.calibration, self.columns), np.zeros(3)
-        for x, y, weight, _ in map(Batch.weighed, rows.batches()):
+        sums = np.zeros(3)
+        for x, y, weight, _ in map(Batch.weighed, rows.blocks(prose.MOST_BYTES)):
             codes = as_codes(y)
             own = np.where(codes == UNDETERMINED, -1, np.searchsorted(self.classes, codes))
-            loss, answers = (part.numpy() for part in _judge(x, own, *inputs))
-            sums += tally(loss, answers == self.right_answers(y), weight)
+            is_right = self.best(x).numpy() == self.right_answers(y)
+            sums += tally(_losses(self.judge, x, own), is_right, weight)
         return mean_loss_and_accuracy(sums)
 
-    def outputs(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
-        answers, known = self.answers, self.probabilities(tf.reshape(x, [-1]))
-        known = tf.reshape(known, tf.concat([tf.shape(x), [len(answers) - 1]], axis=0))
-        known = tf.ensure_shape(known, x.shape.concatenate(len(answers) - 1))
+    def outputs(self, x: tf.Tensor, shares: bool = False) -> dict[str, tf.Tensor]:
+        answers = self.answers
+
+        def shaped(method: Callable[[Any], tf.Tensor]) -> tf.Tensor:
+            shape = tf.concat([tf.shape(x), [len(answers) - 1]], axis=0)
+            values = tf.reshape(method(tf.reshape(x, [-1])), shape)
+            return tf.ensure_shape(values, x.shape.concatenate(len(answers) - 1))
+
+        known = shaped(self.probabilities)
         return {
-            "label": tf.gather(answers, _choose(known)),
+            "label": tf.gather(answers, choose(known)),
             "confidence": tf.reduce_max(known, axis=-1),
             "probabilities": known,
-        }
+        } | ({"shares": shaped(self.shares)} if shares else {})
 
 
 def positions(classes: np.ndarray, chosen: Codes) -> np.ndarray:
@@ -79,35 +94,22 @@ def positions(classes: np.ndarray, chosen: Codes) -> np.ndarray:
     return np.searchsorted(classes, chosen).astype(np.int32)
 
 
-@graphs.traced
-def _probabilities(
-    x: tf.Tensor, reader: scoring.Reader, parameters: tf.Tensor, columns: tf.Tensor
-) -> tf.Tensor:
-    def block(texts: tf.Tensor) -> tf.Tensor:
-        sums, counts = reader.pieces(texts).by_text(tf.size(texts))
-        return calibration.probabilities(sums, counts, parameters, columns)
-
-    return scoring.in_blocks(block, x, tf.size(columns))
-
-
-def _choose(known: tf.Tensor) -> tf.Tensor:
-    """The likeliest column, or the one past the last for "und"."""
-    rest = 1 - tf.reduce_sum(known, axis=-1, keepdims=True)
-    return tf.argmax(tf.concat([known, rest], axis=-1), axis=-1)
+_in_blocks = graphs.traced(Judge.in_blocks)
 
 
 @graphs.traced
-def _best(x: tf.Tensor, *inputs: Any) -> tf.Tensor:
-    return _choose(_probabilities(x, *inputs))
+def _best(judge: Judge, x: tf.Tensor) -> tf.Tensor:
+    return choose(_in_blocks(judge, Judge.probabilities, x))
 
 
 @graphs.traced
-def _judge(
-    x: tf.Tensor, own: tf.Tensor, reader: scoring.Reader, parameters: tf.Tensor, columns: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each text's mean cross-entropy over its pieces, each calibrated alone, and its answer."""
-    pieces, count = reader.pieces(x), tf.size(x)
-    alone = tf.nn.log_softmax(parameters[0] * pieces.logs())
-    means = tf.sparse.segment_mean(alone, pieces.places, pieces.owners, count)
-    loss = -tf.reduce_sum(means * tf.one_hot(own, tf.shape(means)[1]), axis=1)
-    return loss, _choose(calibration.probabilities(*pieces.by_text(count), parameters, columns))
+def _losses(judge: Judge, x: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
+    """Each text's mean cross-entropy over its pieces, each calibrated alone."""
+    pieces, count = judge.reader.pieces(prose.sampled(x)), tf.size(x)
+    scores = pieces.scores()
+    weight = scores.weight[:, None]
+    logs = tf.math.divide_no_nan(scores.logs, weight)
+    alone = scores._replace(logs=weight * tf.nn.log_softmax(judge.calibration[0] * logs))
+    sums = alone.summed(pieces.places, pieces.owners, count)
+    losses = -tf.reduce_sum(sums.logs * tf.one_hot(own, tf.shape(logs)[1]), axis=1)
+    return tf.math.divide_no_nan(losses, sums.weight)

@@ -12,7 +12,7 @@ from tfsom.core.model import Model
 
 PATH = pathlib.Path(__file__).with_name("model.npz")
 # Steps of this share of the table's standard deviation cost no accuracy, and compress well.
-STEP = 0.2
+STEP = 0.27
 
 
 def write(
@@ -23,6 +23,8 @@ def write(
     table = int(np.argmax([weight.size for weight in weights]))
     step = STEP * float(weights[table].std())
     weights[table] = np.clip(np.round(weights[table] / step), -127, 127).astype(np.int8)
+    # The trigrams' surprisals are coarse already, and their limits need not be finer.
+    weights = [own.astype(np.float16) if own.dtype == np.float64 else own for own in weights]
     header = {"config": model.get_config(), "layout": model.get_build_config(), "step": step}
     words = {
         code: {word.decode(): round(count) for word, count in sorted(counts.items())}

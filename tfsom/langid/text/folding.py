@@ -16,12 +16,20 @@ IGNORED = frozenset(
 NOT_LETTERS = frozenset([0x2BB, 0x2BC, 0x2139, 0x30FC])
 # Kana and Han have no spaces between words, so each character stands as a word.
 STAND_ALONE = range(0x3040, 0xA000)
+# Two control characters: one only takes up room, and one stands for a letter that was garbled.
+FILLER, SUBSTITUTE = "\x7f", "\x1a"
+# These end a sentence or a line, and fold to STOP.
+STOPS, STOP = "\n.!?…։؟۔।॥།።။។。！？｡", -1
 
 
 def fold(character: str) -> list[int]:
     """The code points of the decomposed, case-folded character, with 0 for the end of a word."""
+    if character == SUBSTITUTE:
+        return [0, ord(character), 0]
+    if character in STOPS:
+        return [0, STOP, 0]
     if not _is_letter(character):
-        return [] if ord(character) in IGNORED else [0]
+        return [] if ord(character) in IGNORED or character == FILLER else [0]
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
     if folded != character:
         return [code for part in folded for code in fold(part)]

@@ -5,21 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfsom.langid.text import folding
+from tfsom.langid.text import compiling, folding, utf8
 
-# Of a longer text only so much is judged, which bounds time and memory.
-MOST_BYTES = 10_000
-# A URL ends at a space or where text of a script without spaces goes on, unless that is its path.
-_UNSPACED = r"\x{e00}-\x{eff}\x{3040}-\x{9fff}\x{ac00}-\x{d7af}"
-_BREAKS = r"\s\x{a0}\x{3000}-\x{303f}\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff1f}"
-_REST = rf"(?:[/=][{_UNSPACED}]+|[^{_BREAKS}{_UNSPACED}])*"
-_NAME = r"[\w.+%\x{c0}-\x{24f}-]+"
-ADDRESS = (
-    rf"(?i)(?:[a-z]+://|\bwww\.|(?:mailto:)?{_NAME}@[\w-]+\.|{_NAME}\.[a-z]{{2,3}}/"
-    rf"|{_NAME}\.(?:com|org|net|edu|gov|io)\b){_REST}"
-    # With any other ending it may be a slip for ". ", unless it is all of the text.
-    rf"|^\s*{_NAME}\.[a-z]{{2,3}}\s*$"
-)
+# More than ICU has numbers for.
+SCRIPTS = 256
 # Odd, so that it has an inverse modulo 2⁶⁴.
 BASE = 0x5851F42D4C957F2D
 
@@ -43,36 +32,56 @@ class Words(NamedTuple):
         """ICU's number for the script of each word's first letter."""
         return tf.strings.unicode_script(tf.gather(self.letters, self.starts))
 
+    def spelled(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The words' letters in a row, with a 0 before each word, and the word of each."""
+        letters = tf.gather(self.letters, ranges(self.starts - 1, self.ends)[1])
+        return letters, tf.cumsum(tf.cast(letters == 0, tf.int32)) - 1
+
     def strings(self) -> tf.Tensor:
         """The words as strings, (words,)."""
         spelled = tf.gather(self.letters, tf.ragged.range(self.starts, self.ends))
         return tf.strings.unicode_encode(spelled, "UTF-8")
 
 
-def beginnings(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.substr(texts, 0, MOST_BYTES)
-
-
-def split(texts: tf.Tensor) -> tuple[Words, tf.Tensor]:
+def split(texts: tf.Tensor, compiles: bool = False) -> tuple[Words, tf.Tensor]:
     """The words of `texts` (texts,), and the number of the text that each is from.
 
-    URLs and e-mail addresses are left out. Anything but a letter ends a word, and so do bytes that
-    are not UTF-8.
+    Anything but a letter ends a word, and so do bytes that are not UTF-8.
     """
-    texts = tf.add(tf.strings.regex_replace(texts, ADDRESS, " "), " ")
-    text_edges, points = tf.raw_ops.UnicodeDecode(
-        input=texts, input_encoding="UTF-8", Tsplits=tf.int32
-    )
-    points = tf.minimum(points, folding.LAST_CODE)
-    codes, edges = folding.table()
-    point_edges, folded = ranges(tf.gather(edges[:-1], points), tf.gather(edges[1:], points))
-    letters = tf.concat([[0], tf.gather(codes, folded)], axis=0)
-
+    letters, edges = _fold(texts, compiles)
     inside = letters > 0
     changes = tf.cast(tf.where(inside[1:] != inside[:-1]), tf.int32) + 1
     starts, ends = tf.unstack(tf.reshape(changes, [-1, 2]), axis=1)
-    owners = tf.searchsorted(tf.gather(point_edges, text_edges[1:]), starts)
+    owners = tf.searchsorted(tf.gather(edges, tf.cumsum(tf.strings.length(texts) + 1)), starts)
     return Words(letters, starts, ends, _hashes(letters, starts, ends)), owners
+
+
+def offsets(texts: tf.Tensor, starts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """For the words at `starts` in one text: their first bytes, and where the word before ends."""
+    letters, edges = _fold(texts, False)
+    places = tf.cast(tf.where(letters > 0)[:, 0], tf.int32)
+    before = tf.gather(tf.pad(places, [[1, 0]]), tf.searchsorted(places, starts))
+    # A character's first byte has all of its letters, so the edges of the others equal the next.
+    after = tf.gather(edges, tf.searchsorted(edges, before))
+    first, last = (tf.searchsorted(edges, own, side="right") - 1 for own in (starts - 1, after))
+    return first, last
+
+
+def _fold(texts: tf.Tensor, compiles: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    """The texts' folded letters, and for each of their bytes how many come from those before."""
+    data = tf.io.decode_raw(tf.strings.reduce_join(tf.add(texts, " ")), tf.uint8)
+    codes, edges = map(tf.constant, folding.table())
+    edges, places = ranges(*compiling.along(_look_up, compiles, data, edges))
+    return tf.concat([[0], *compiling.along(_gather, compiles, places, codes)], axis=0), edges
+
+
+def _look_up(data: tf.Tensor, edges: tf.Tensor) -> list[tf.Tensor]:
+    points = utf8.code_points(data, folding.LAST_CODE, ord(folding.FILLER))
+    return [tf.gather(edges, points), tf.gather(edges, points + 1)]
+
+
+def _gather(places: tf.Tensor, values: tf.Tensor) -> list[tf.Tensor]:
+    return [tf.gather(values, places)]
 
 
 def ranges(starts: tf.Tensor, ends: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

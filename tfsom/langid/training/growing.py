@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfsom.core.checks import DataError
+from tfsom.core.data.rows import Batch
 from tfsom.core.training.trainer import Request
 from tfsom.langid.options import Options
 from tfsom.langid.parameters import Parameters
@@ -17,6 +18,7 @@ from tfsom.langid.pretrained import archive
 from tfsom.langid.scoring import Reader
 from tfsom.langid.training import vocabulary
 from tfsom.langid.training.trainer import State, TextTrainer
+from tfsom.langid.trigrams import Trigrams
 
 MORE_DIMENSIONS = 4
 MORE_UNITS = 32
@@ -54,6 +56,13 @@ class GrowingTrainer(TextTrainer):
         self.is_new = ~np.isin(self.classes, self.old.classes)
         share = max(NEW_SHARE, self.is_new.mean())
         return np.where(self.is_new, share / self.is_new.sum(), (1 - share) / len(self.old.classes))
+
+    def _trigrams(self) -> Trigrams:
+        """The old counts, which must not take a new language for garbage."""
+        old, new = self.old.reader.trigrams, map(self.languages.get, self.classes[self.is_new])
+        samples = (Batch(own.pieces(), None, own.flattened()) for own in filter(None, new))
+        limits = old.admitting(samples, least_letters=1).limits
+        return old._replace(limits=limits * np.sign(old.limits))
 
     def _first_weights(self) -> tuple[Reader, np.ndarray]:
         reader, old = super()._first_weights()[0], self.old.reader

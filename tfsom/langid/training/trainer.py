@@ -19,7 +19,7 @@ from tfsom.core.training.trainer import (
     as_validation,
     mean_loss_and_accuracy,
 )
-from tfsom.langid import calibration, network, scoring
+from tfsom.langid import calibration, network, scoring, trigrams
 from tfsom.langid.layers import Settings
 from tfsom.langid.options import Options
 from tfsom.langid.parameters import Parameters, positions
@@ -77,6 +77,7 @@ class TextTrainer(Trainer):
             given = vocabulary.sample(request.validation.batches())
             labels.encode(given.y, self.classes)
             self.unseen = given
+        self.trigrams = self._trigrams()
 
     def preview(self) -> Rows:
         return TextRows.of(self.unseen if len(self.unseen.x) else self.trained_on)
@@ -91,7 +92,9 @@ class TextTrainer(Trainer):
     def parameters(self, state: State) -> Parameters:
         weights, _, more = state.descent
         table, activation = more[0] if more else None, self.options.activation
-        reader = scoring.Reader(self.settings, table, activation, weights, state.scripts, True)
+        reader = scoring.Reader(
+            self.settings, table, activation, weights, state.scripts, self.trigrams, True
+        )
         return Parameters(reader, state.calibration, self.classes, self.options.languages)
 
     def adopt(self, state: State, parameters: Parameters) -> State:
@@ -130,6 +133,12 @@ class TextTrainer(Trainer):
         """How often each language is drawn."""
         return np.ones(len(self.classes))
 
+    def _trigrams(self) -> trigrams.Trigrams:
+        """They follow from the counts alone, so they are no part of the state."""
+        flattened = (Batch(own.pieces(), None, own.flattened()) for own in self.languages.values())
+        unseen = (Batch(self.unseen.x[self.unseen.y == code]) for code in np.unique(self.unseen.y))
+        return trigrams.count(flattened, self.settings.buckets).admitting(unseen)
+
     def _first_weights(self) -> tuple[scoring.Reader, np.ndarray]:
         """With the calibration."""
         settings, options = self.settings, self.options
@@ -138,13 +147,15 @@ class TextTrainer(Trainer):
             settings.width, options, len(self.classes), self.request.rng
         )
         scripts = np.float32(np.any([own.scripts() for own in self.languages.values()], axis=0))
-        reader = scoring.Reader(settings, table, options.activation, weights, scripts, True)
+        reader = scoring.Reader(
+            settings, table, options.activation, weights, scripts, self.trigrams, True
+        )
         return reader, calibration.UNCALIBRATED
 
     def _calibrated(self, state: State) -> State:
         if not len(self.unseen.x):
             return state
-        pieces = scoring.pieces(self.parameters(state).reader, self.unseen.x)
+        pieces = scoring.first_pieces(self.parameters(state).reader, self.unseen.x)
         found = calibration.fit(pieces, labels.encode(self.unseen.y, self.classes))
         return state._replace(calibration=np.float32(found))
 

@@ -12,7 +12,8 @@ import tensorflow as tf
 from tfsom.core import graphs, labels
 from tfsom.core.checks import DataError
 from tfsom.core.data.rows import Batch
-from tfsom.langid.text import words
+from tfsom.langid.text import prose, words
+from tfsom.langid.text.words import SCRIPTS
 
 UNDETERMINED = "und"
 # A language's rarest words are dropped beyond this, which bounds memory.
@@ -21,7 +22,6 @@ MOST_WORDS = 2**19
 FLATTENING = 0.65
 KEPT_TEXTS = 200
 HELD_OUT_EVERY = 10
-SCRIPTS = 256
 # A script is known if it makes this share of some language's letters.
 LEAST_SCRIPT_SHARE = 0.02
 CHUNK_BYTES = 2**21
@@ -45,16 +45,17 @@ class Language:
     def add(self, texts: np.ndarray, weight: np.ndarray, by_words: bool, holds_out: bool) -> None:
         numbers = self.texts + np.arange(len(texts))
         self.texts += len(texts)
-        # A long text is too much to lose, and only its beginning would be judged.
-        short = np.fromiter(map(len, texts), int) <= words.MOST_BYTES
+        # A long text is too much to lose, and only samples of it would be judged.
+        short = np.fromiter(map(len, texts), int) <= prose.MOST_BYTES
         held = np.flatnonzero((numbers % HELD_OUT_EVERY == HELD_OUT_EVERY - 1) & short)
         held = held[: holds_out * (KEPT_TEXTS - len(self.held_out))]
         self.held_out += texts[held].tolist()
         texts, weight = np.delete(texts, held), np.delete(weight, held)
         self.trained_on += [
-            text[: words.MOST_BYTES] for text in texts[: KEPT_TEXTS - len(self.trained_on)]
+            text[: prose.MOST_BYTES] for text in texts[: KEPT_TEXTS - len(self.trained_on)]
         ]
         for chunk, shares in _chunks(texts, weight):
+            chunk = prose.whole(chunk).numpy()
             strings, counts, by_script, has_words = (t.numpy() for t in _count(chunk, shares))
             self.letters_by_script += by_script
             pieces = (strings, counts) if by_words else (chunk[has_words], shares[has_words])
@@ -62,6 +63,13 @@ class Language:
                 self.counts[piece] = self.counts.get(piece, 0) + count
             if len(self.counts) > 2 * MOST_WORDS:
                 self.counts = dict(collections.Counter(self.counts).most_common(MOST_WORDS))
+
+    def pieces(self) -> np.ndarray:
+        return np.array(list(self.counts), object)
+
+    def flattened(self) -> np.ndarray:
+        """The weight by which each piece is drawn."""
+        return np.fromiter(self.counts.values(), float) ** FLATTENING
 
     def scripts(self) -> np.ndarray:
         """Which scripts the language is written in, (SCRIPTS,)."""
@@ -129,10 +137,11 @@ class PieceSampler:
     """
 
     def __init__(self, languages: Iterable[Language], shares: np.ndarray) -> None:
+        languages = list(languages)
         counts = [language.counts for language in languages]
         pieces, rows = tf.unique(tf.constant(list(itertools.chain(*counts))))
         columns = np.repeat(np.arange(len(counts)), list(map(len, counts)))
-        flattened = (np.fromiter(own.values(), float) ** FLATTENING for own in counts)
+        flattened = map(Language.flattened, languages)
         chances = [share * own / own.sum() for share, own in zip(shares, flattened, strict=True)]
         matrix = scipy.sparse.csr_array((np.concatenate(chances), (rows.numpy(), columns)))
         totals = matrix.sum(axis=1)
