@@ -7,13 +7,51 @@ import numpy as np
 import tensorflow as tf
 
 import tfsom
-from benchmarks.langid.corpus import KINDS, judge, texts
+from benchmarks.langid import documents, judging
+from benchmarks.langid.corpus import KINDS, texts
 from benchmarks.measures import calibration_error
 from benchmarks.worker import timed
 
+as_one = np.vectorize(judging.as_one)
+
 
 def accuracy(corpus: str, languages: list[str]) -> dict:
-    return judge(corpus, languages, tfsom.LanguageIdentifier.pretrained(languages).predict)
+    predict = tfsom.LanguageIdentifier.pretrained(languages).predict
+    return judging.on_clean_text(corpus, languages, predict)
+
+
+def on_documents(corpus: str, tested: list[str]) -> dict:
+    return judging.on_documents(corpus, tested, tfsom.LanguageIdentifier.pretrained().predict)
+
+
+def garbage(corpus: str) -> dict[str, float]:
+    model, result = tfsom.LanguageIdentifier.pretrained(), {}
+
+    def wrong(x: list[str], y: np.ndarray | str = "und") -> float:
+        known = model.predict_proba(x)
+        is_wrong = as_one(model.languages[known.argmax(axis=1)]) != as_one(y)
+        return float(np.mean(is_wrong & (known.max(axis=1) > 0.5)))
+
+    for encoding in documents.ENCODINGS:
+        result[f"UTF-8 read as {encoding}"] = wrong(*_joined(documents.mojibake(corpus, encoding)))
+    for script, alphabet in documents.SCRIPTS.items():
+        result[f"5 random words, {script}"] = wrong(
+            documents.random_letters(alphabet, 5, range(2, 10))
+        )
+    for length in (20, 12, 6):
+        x = documents.random_letters(documents.SCRIPTS["Latin"], 1, range(length, length + 1))
+        result[f"{length} random Latin letters"] = wrong(x)
+    return result
+
+
+def _spans_right(model: tfsom.LanguageIdentifier, corpus: str) -> str:
+    found, labels = [], []
+    for sentences in documents.joined(corpus):
+        for start, end, code in model.spans("".join(text for text, _ in sentences)):
+            found += [code] * (end - start)
+        labels += [code for text, code in sentences for _ in text]
+    apart, merged = np.mean(np.equal(found, labels)), np.mean(as_one(found) == as_one(labels))
+    return f"{apart:.1%}; {merged:.1%} with bs, hr and sr as one"
 
 
 def _joined(tests: dict[str, list[str]]) -> tuple[list[str], np.ndarray]:
@@ -37,6 +75,10 @@ def details(corpus: str) -> dict:
         known = tested.predict_proba(x)
         error = calibration_error(known, tested.languages[known.argmax(axis=1)] == y)
         figures[f"Calibration error, {kind}"] = f"{error:.3f}"
+        is_right = as_one(tested.predict(x)) == as_one(y)
+        mean = np.mean([is_right[y == code].mean() for code in tested.languages])
+        figures[f"Accuracy with bs, hr and sr as one, {kind}"] = f"{mean:.2%}"
+    figures["Characters in the right span"] = _spans_right(tested, corpus)
     confidence = model.predict_proba(_joined(texts(corpus, "unknown"))[0]).max(axis=1)
     figures["Unknown languages: confidence above 0.9"] = f"{np.mean(confidence > 0.9):.1%}"
 
