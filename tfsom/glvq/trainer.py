@@ -158,7 +158,8 @@ class GLVQTrainer(Trainer):
         large = len(x) >= MANY_ROWS or (x.size > FULL_BATCH_VALUES and len(x) >= MANY_ROWS / 4)
         if options.chooses_counts and not (request.partial or large) and counts.max() > 1:
             candidates = [np.ones_like(counts), counts]
-        may_overfit = options.chooses_counts or 2 * counts.sum() * x.shape[1] > len(x)
+        weights_a_row = counts.sum() * x.shape[1] / len(x)
+        may_overfit = options.chooses_counts or weights_a_row > (0.5 if len(x) < 1000 else 2)
         needs_unseen = may_overfit and not (unseen or request.partial) and request.epochs > 0
         if needs_unseen and large and not len(self.rare):
             self.rows, unseen = self._held_out(self.rows, min(0.05, CALIBRATION_ROWS / len(x)))
