@@ -48,6 +48,8 @@ def test_no_script_is_missed():
 def test_the_example_on_two_towers_shows_three_clusters(tmp_path):
     printed = run_python("example.py", "--towers", "2", "--output", tmp_path)
     assert number_after("Towers:", printed) == 2
+    assert printed.endswith(f"Map tab, or open {tmp_path / 'map.html'}\n")
+    assert "holds some rows" in (tmp_path / "map.html").read_text(encoding="utf-8")
     assert "CPU:1" in printed or "GPU:1" in printed
     assert 0.3 < number_after("Quantization error:", printed) < 0.5
     assert 0 < number_after("Topographic error:", printed) < 0.25

@@ -6,6 +6,7 @@ import zipfile
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,16 +15,18 @@ import tfsom
 from tests.cases import CASES, MODELS, ROWS, fitted
 from tests.helpers import ROOT
 
-FORMAT_1 = ROOT / "tests" / "format-1"
+FORMAT_1, FORMAT_2 = (ROOT / "tests" / f"format-{number}" for number in (1, 2))
 
 
 def file_name(name):
     return name.replace(" ", "-")
 
 
-def assert_answers_as_released(model, name):
-    expected = json.loads((FORMAT_1 / "expected.json").read_text())[name]
-    for key, value in model(expected["x"]).items():
+def assert_answers_as_released(model, name, folder=FORMAT_1, x=None):
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    answers = model(expected.pop("x", x))
+    for key in expected:
+        value = answers[key]
         if value.dtype == tf.string:
             assert value.numpy().astype(str).tolist() == expected[key]
         else:
@@ -98,3 +101,35 @@ def test_a_backup_is_refused_under_other_options_or_rows(tmp_path):
         fitted("exact som", backup_dir=tmp_path)
     with pytest.raises(ValueError, match="differs in: the data's rows"):
         fitted("som", data=[ROWS + 5], backup_dir=tmp_path)
+
+
+@pytest.fixture(scope="module")
+def table():
+    return pd.read_csv(FORMAT_2 / "table.csv")
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_2.glob("*.keras")), ids=lambda path: path.stem)
+def test_a_model_of_format_2_gives_the_answers_that_it_gave(path, table):
+    assert_answers_as_released(tfsom.load(path), path.stem, FORMAT_2, table[::25])
+
+
+def test_format_2_keeps_what_later_calls_need(table):
+    x, som = table.iloc[:, :4], tfsom.load(FORMAT_2 / "som.keras")
+    saved = som.anomaly_threshold
+    assert som.set_anomaly_threshold(x, 0.2) == pytest.approx(saved, rel=0.01)
+    for name in "partial-glvq", "partial-elm":
+        model = tfsom.load(FORMAT_2 / f"{name}.keras")
+        model.partial_fit(x[1:60:2], table["label"][1:60:2])
+        assert model.score(x, table["label"]) > 0.9
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_2.glob("backups/*")), ids=lambda path: path.stem)
+def test_a_backup_of_format_2_goes_on(path, tmp_path):
+    shutil.copy(path, tmp_path / "backup.npz")
+    with np.load(path) as file:
+        losses = json.loads(file["header"].item())["history"]["loss"]
+    name = path.stem.replace("-", " ")
+    history = fitted(name, backup_dir=tmp_path).history.history
+    assert history["loss"][: len(losses)] == losses
+    assert len(history["loss"]) == CASES[name][2]
+    assert history["loss"][-1] <= losses[-1]

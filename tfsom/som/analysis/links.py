@@ -11,6 +11,7 @@ import scipy.sparse
 import sklearn
 import tensorflow as tf
 
+from tfsom.core.data import sampling
 from tfsom.core.data.rows import Batch, Rows
 from tfsom.som import occupancy
 from tfsom.som.analysis import statistics
@@ -36,8 +37,14 @@ class UnitGraph(NamedTuple):
         """In two passes: one for the means, and one for the links."""
         hits, counts, squares = tallies = np.zeros((3, len(own.mass)))
 
+        # Rows that lie in memory anyway need only one search.
+        kept = list(own.matched(rows.batches())) if sampling.in_memory(rows) else None
+
+        def matched() -> Iterable[Matched]:
+            return kept or own.matched(rows.batches())
+
         def grouped() -> Iterator[Batch]:
-            for batch, units, _ in own.matched(rows.batches()):
+            for batch, units, _ in matched():
                 x, weight, squared = batch.x, batch.weight, own.squared_to(batch, units[:, None])
                 for tally, terms in zip(
                     tallies, (weight, None, weight * squared[:, 0]), strict=True
@@ -50,7 +57,7 @@ class UnitGraph(NamedTuple):
         means = statistics.means(grouped(), len(hits))
         moved = own._replace(codebook=tf.constant(np.where(np.isnan(means), own.codebook, means)))
         spread = squares / np.where(hits > 0, hits, 1)
-        return cls(*_linked(moved, hits, counts, spread, lambda: own.matched(rows.batches())))
+        return cls(*_linked(moved, hits, counts, spread, matched))
 
     @classmethod
     def of_fit(cls, own: Parameters) -> "UnitGraph":
