@@ -15,7 +15,7 @@ def test_clusters_of_a_standardized_map_do_not_depend_on_units_of_measure(x):
         4, 5, standardize=True, init=first.output_weights * [1, 1e-3, 1e3]
     )
     stretched.fit(x * [1, 1e-3, 1e3], epochs=0, verbose=0)
-    assert_array_equal(stretched.cluster_units(6), first.cluster_units(6))
+    assert_array_equal(stretched.cluster_units(6, x * [1, 1e-3, 1e3]), first.cluster_units(6, x))
 
 
 def test_other_weights_clear_what_was_noted_about_the_units(som, x):

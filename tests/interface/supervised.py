@@ -150,7 +150,13 @@ def check_more_rows(trial):
 def check_regression(trial):
     elm, weight, predicted = trial.model, trial.weight, trial.model.predict(ROWS)
     assert_allclose(elm.intercept, TARGETS.mean(axis=0) * bool(trial.options["standardize"]))
-    assert_allclose(predicted, elm.hidden_features(ROWS) @ elm.beta + elm.intercept, atol=1e-5)
+    expected, margin = (
+        elm.hidden_features(ROWS) @ elm.beta + elm.intercept,
+        np.ptp(TARGETS, axis=0) / 4,
+    )
+    if trial.options["standardize"] == "auto" and trial.options["kernel"] is None:
+        expected = expected.clip(TARGETS.min(axis=0) - margin, TARGETS.max(axis=0) + margin)
+    assert_allclose(predicted, expected, atol=1e-5)
     r2 = r2_score(TARGETS, predicted, sample_weight=weight)
     error = mean_squared_error(TARGETS, predicted, sample_weight=weight)
     assert elm.score(ROWS, TARGETS, sample_weight=weight) == pytest.approx(r2)

@@ -20,7 +20,10 @@ class Explorer {
     byId("borders").onchange = () => this.drawCells();
     byId("clear").onclick = () => this.select([]);
     byId("save").onclick = () => this.save();
-    addEventListener("resize", () => this.data && this.drawCells());
+    // A frame in a notebook may get its width only later, such as when its tab is shown.
+    const redraw = () => this.data && this.drawCells();
+    new ResizeObserver(() => requestAnimationFrame(redraw)).observe(byId("legend"));
+    addEventListener("resize", redraw);
   }
 
   /** Show a summary. That of another epoch keeps the layer and the selection. */
