@@ -29,13 +29,13 @@ MODELS = {
     ),
     "elm": (
         lambda: tfsom.ELMClassifier(200),
-        estimators.ELMClassifier(),
+        estimators.ELMClassifier(200),
         "predict predict_proba hidden_features",
         "score evaluate partial_fit",
     ),
     "elm regressor": (
         lambda: tfsom.ELMRegressor(200),
-        estimators.ELMRegressor(),
+        estimators.ELMRegressor(200),
         "predict",
         "score",
     ),
@@ -93,8 +93,8 @@ def repeats() -> dict[str, list[str]]:
     for estimator in (
         estimators.SOM(5, 5, epochs=5),
         estimators.GLVQClassifier(epochs=2),
-        estimators.ELMClassifier(),
-        estimators.ELMRegressor(),
+        estimators.ELMClassifier(200),
+        estimators.ELMRegressor(200),
     ):
         runs = []
         for number in range(200):

@@ -136,7 +136,8 @@ class LanguageIdentifier(Model):
 
     def score(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> float:
         """The share of texts that get their own label."""
-        return self.snapshot().measure(self._read(x, y, sample_weight, labelled=True))["accuracy"]
+        counts = self.confusion_matrix(x, y, sample_weight=sample_weight)
+        return float(counts.trace() / counts.sum())
 
     def confusion_matrix(self, x: Any, y: Any = None, *, sample_weight: Any = None) -> np.ndarray:
         """Texts by true language down and answer across; the last row and column are "und"."""
