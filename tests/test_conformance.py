@@ -19,7 +19,7 @@ from tfsom.core import checks
 LAYERS = {
     tfsom.Activity: lambda: (tfsom.Activity(4, metric="cosine"), np.float32(ROWS)),
     tfsom.Prototypes: lambda: (tfsom.Prototypes(3, 2, relevance="matrix"), np.float32(ROWS)),
-    tfsom.RandomFeatures: lambda: (tfsom.RandomFeatures(4, "sin"), np.float32(ROWS)),
+    tfsom.RandomFeatures: lambda: (tfsom.RandomFeatures(4, "sin", seed=0), np.float32(ROWS)),
     tfsom.LanguageFeatures: lambda: (tfsom.LanguageFeatures(buckets=99), CASES["langid"][1][0]),
 }
 
