@@ -9,9 +9,9 @@ import tensorflow as tf
 from tfsom.core import saving, scaling, standardize
 from tfsom.core.checks import DataError
 from tfsom.core.data import sampling
-from tfsom.core.data.features import Expected, Features
+from tfsom.core.data.features import Expected, Features, is_numbered
 from tfsom.core.data.rows import Batch, Rows
-from tfsom.core.data.tables import choose_columns, is_numbered, is_table
+from tfsom.core.data.tables import choose_columns, is_table
 from tfsom.core.data.values import as_numbers
 from tfsom.core.distribute import replicas
 from tfsom.core.export import float64, portable

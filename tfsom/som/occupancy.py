@@ -18,6 +18,11 @@ def smoothed(options: Options, sums: np.ndarray) -> np.ndarray:
         return _smoothed(sums.astype(float), *_neighborhood(options)).numpy()
 
 
+def mean_hits(options: Options, mass: np.ndarray) -> np.ndarray:
+    """mass_j / Σ_k h(j, k): a mass counts each row once for every unit that it reaches, in part."""
+    return mass / smoothed(options, np.ones((len(mass), 1)))[:, 0]
+
+
 def hits_of_fit(options: Options, mass: np.ndarray) -> np.ndarray:
     """About the weight of the training rows that each unit won; 1 each if that is not known."""
     if not mass.any():

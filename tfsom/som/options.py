@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tfsom.core import checks, standardize
-from tfsom.core.data.features import Features
+from tfsom.core.data.features import Features, is_numbered
 from tfsom.core.data.matrices import finite_table
-from tfsom.core.data.tables import is_numbered, is_table, name_of
+from tfsom.core.data.tables import is_table, name_of
 from tfsom.core.data.values import as_numbers, unmasked
 from tfsom.som import grid, metrics, neighborhoods
 

@@ -3,12 +3,18 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 NUMBER, TIME, DURATION, CATEGORY, LEFT_OUT = "number", "time", "duration", "category", "left out"
 POOLED = "(other)"
+
+
+def is_numbered(names: Sequence[str]) -> bool:
+    """Whether the names are only positions, as in a DataFrame that was given none."""
+    return all(name == str(number) for number, name in enumerate(names))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,8 +73,7 @@ class Features:
     @functools.cached_property
     def prefix(self) -> str:
         """What goes before a name in a text, so that a mere number reads as one."""
-        numbered = all(name == str(number) for number, name in enumerate(self.names or ()))
-        return "feature " if numbered else ""
+        return "feature " if is_numbered(self.names or ()) else ""
 
     @property
     def left_out(self) -> dict[str, str]:

@@ -11,7 +11,16 @@ import numpy as np
 from tfsom.core import checks
 from tfsom.core.checks import DataError
 from tfsom.core.data import tables, text
-from tfsom.core.data.features import CATEGORY, LEFT_OUT, NUMBER, TIME, Column, Expected, Features
+from tfsom.core.data.features import (
+    CATEGORY,
+    LEFT_OUT,
+    NUMBER,
+    TIME,
+    Column,
+    Expected,
+    Features,
+    is_numbered,
+)
 from tfsom.core.data.tables import ABSENT, TEXT, Values, is_table
 from tfsom.core.data.values import LARGEST_VALUE, as_array, as_numbers, check_values, float_type
 
@@ -93,7 +102,7 @@ def settle(names: Sequence[str], columns: Sequence[Column], expected: Expected) 
     known = expected.features
     if known and not expected.fitting and not expected.afresh:
         return known
-    if known and not (expected.learns or tables.is_numbered([own.name for own in known.columns])):
+    if known and not (expected.learns or is_numbered([own.name for own in known.columns])):
         return known
     named = [dataclasses.replace(own, name=name) for name, own in zip(names, columns, strict=True)]
     if not (features := Features.of(named)).width:

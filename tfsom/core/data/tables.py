@@ -11,7 +11,15 @@ import narwhals as nw
 import numpy as np
 
 from tfsom.core.checks import DataError
-from tfsom.core.data.features import CATEGORY, DURATION, LEFT_OUT, NUMBER, TIME, Expected
+from tfsom.core.data.features import (
+    CATEGORY,
+    DURATION,
+    LEFT_OUT,
+    NUMBER,
+    TIME,
+    Expected,
+    is_numbered,
+)
 from tfsom.core.data.values import as_array, is_missing
 
 TEXT = "text"
@@ -91,11 +99,6 @@ def name_of(key: Any) -> str:
     if isinstance(key, tuple):
         key = tuple(level.item() if isinstance(level, np.generic) else level for level in key)
     return str(key)
-
-
-def is_numbered(names: Sequence[str]) -> bool:
-    """Whether the names are only positions, as in a DataFrame that was given none."""
-    return all(name == str(number) for number, name in enumerate(names))
 
 
 def read_column(column: Any, name: str) -> Values:

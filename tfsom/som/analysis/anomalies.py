@@ -57,7 +57,7 @@ def _stretch(own: Parameters, units: np.ndarray, shares: np.ndarray) -> np.ndarr
     `shares` are the rows' of all the weight that the map was trained on.
     """
     options, mass = own.options, own.mass.numpy()
-    total = np.sum(mass / occupancy.smoothed(options, np.ones((len(mass), 1)))[:, 0])
+    total = np.sum(occupancy.mean_hits(options, mass))
     apart = tf.constant(options.grid.squared_distance(units[:, :1], units), tf.float64)
     near = options.neighborhood_function.strength(apart, np.float64(options.final_radius))
     part = near.numpy() * total * shares[:, None] / np.where(mass > 0, mass, np.inf)[units]

@@ -14,7 +14,7 @@ from tfsom.som import occupancy
 from tfsom.som.options import Options
 from tfsom.som.parameters import Parameters
 from tfsom.som.training.batch import BatchTrainer
-from tfsom.som.training.trainer import LEAST_SAMPLE, SENSITIVITY_ROWS, State
+from tfsom.som.training.trainer import LEAST_SAMPLE, PREVIEW_ROWS, SENSITIVITY_ROWS, State
 
 # New rows are unlike the map if their squared distances are so many times the usual ones.
 UNLIKE = 1.6
@@ -47,8 +47,7 @@ class RegrowingTrainer(BatchTrainer):
     def __init__(self, options: Options, request: Request) -> None:
         earlier, new = request.earlier, request.rows
         self.new, own, mass = request, earlier.options, earlier.mass.numpy()
-        # A mass counts each row once for every unit that it reaches, in part.
-        hits = mass / occupancy.smoothed(own, np.ones((len(mass), 1)))[:, 0]
+        hits = occupancy.mean_hits(own, mass)
         # Each unit was drawn towards its neighbors, and must not be a second time.
         units = Batch(occupancy.means_of_fit(own, hits, earlier.codebook.numpy(), 1), None, hits)
         rows = ArrayRows(concatenate([units, *new.batches()]), new.features)
@@ -57,7 +56,7 @@ class RegrowingTrainer(BatchTrainer):
         super().__init__(options, dataclasses.replace(request, rows=rows))
 
     def preview(self) -> Any:
-        return sampling.fixed_sample(self.new.rows, 20_000)
+        return sampling.fixed_sample(self.new.rows, PREVIEW_ROWS)
 
     def parameters(self, state: State) -> Parameters:
         """The units lie on the map, so only the new rows tell how far rows lie from it."""
